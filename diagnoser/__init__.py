@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: congested links from probe rounds. No I/O."""

@@ -1,0 +1,9 @@
+"""Settings of the RGCN forecaster: the `[rgcn]` table."""
+
+from pydantic import Field
+
+from netmodel.settings import Section
+
+
+class RgcnSettings(Section):
+    effort: float = Field(1.0, gt=0, le=100)  # scales the number of training steps

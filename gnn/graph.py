@@ -1,0 +1,51 @@
+"""Message passing along one relation. The only module that imports DGL."""
+
+import os
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+# Without this DGL asks for a backend and writes a file in the home folder.
+os.environ["DGLBACKEND"] = "pytorch"
+
+import dgl
+
+
+class Relation:
+    """Edges from vertices of the kind `source` to vertices of the kind `target`.
+
+    Features are [vertex, ...]: a batch is one more feature axis, so one sparse product serves it.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        target: str,
+        senders: ArrayLike,
+        receivers: ArrayLike,
+        shape: tuple[int, int],
+    ) -> None:
+        """`shape` is the number of source vertices and of target vertices."""
+        self.source, self.target, self.shape = source, target, shape
+        self._ends = np.array(senders, np.int64), np.array(receivers, np.int64)
+        self._graph = dgl.heterograph(
+            {("from", "edge", "to"): tuple(map(torch.from_numpy, self._ends))},
+            {"from": shape[0], "to": shape[1]},
+        )
+        self._degree = self._graph.in_degrees().clamp(min=1).float()[:, None]
+
+    def reversed(self) -> "Relation":
+        senders, receivers = self._ends
+        return Relation(self.target, self.source, receivers, senders, self.shape[::-1])
+
+    def sum(self, features: torch.Tensor) -> torch.Tensor:
+        """The sum over each target's neighbours."""
+        if not len(self._ends[0]):
+            return features.new_zeros(self.shape[1], *features.shape[1:])
+        total: torch.Tensor = dgl.ops.copy_u_sum(self._graph, features.flatten(1).contiguous())
+        return total.view(-1, *features.shape[1:])
+
+    def mean(self, features: torch.Tensor) -> torch.Tensor:
+        """The mean over each target's neighbours; zero where it has none."""
+        return (self.sum(features).flatten(1) / self._degree).view(-1, *features.shape[1:])

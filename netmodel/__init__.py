@@ -1,0 +1,1 @@
+"""A network in memory: topology, routing and simulated traffic. No I/O."""
