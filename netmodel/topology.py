@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 Pair = tuple[str, str]
 Role = Literal["core", "customer", "peer", "transit"]
 
+# The largest metrics of OSPF and of IS-IS, which operators set to steer traffic off a link.
+_OSPF_MAX_METRIC, MAX_METRIC = 65_535, 16_777_214
+
 
 @dataclass(frozen=True, slots=True)
 class Link:
@@ -36,6 +39,10 @@ class Link:
     @property
     def is_core(self) -> bool:
         return self.role == "core" and self.dst is not None
+
+    @property
+    def costed_out(self) -> bool:
+        return self.metric == _OSPF_MAX_METRIC or (self.metric or 0) >= MAX_METRIC
 
     @property
     def series(self) -> tuple[str, ...]:
