@@ -1,0 +1,1 @@
+"""All SQL: the schema, temporal topology, series, models, runs and the outbox."""

@@ -1,0 +1,1 @@
+"""From Kafka or a recording into the store: sources, one decoder per format, the commit loop."""

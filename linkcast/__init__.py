@@ -1,0 +1,1 @@
+"""The service: settings, jobs, scheduler, alerts, publisher, API, console and command line."""

@@ -1,13 +1,17 @@
 """When a link counts as congested: the `[congestion]` table."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from netmodel.hops import working_capacity
 from netmodel.settings import MINUTE, Period, Section
 from netmodel.topology import Link, Role, Topology
+
+CLEARED = 0.9  # of the threshold: an alert holds until the load is below this
 
 
 class Override(Section):
@@ -38,14 +42,31 @@ class CongestionSettings(Section):
 
     def thresholds(self, topology: Topology, series: Sequence[str]) -> NDArray[np.float64]:
         """Bit/s for each series: NaN where the capacity is unknown, infinite where switched off."""
-        links = map(topology.link_of_series.get, series)
-        return np.array([self._threshold(link) if link else np.nan for link in links], np.float64)
+        return _thresholds(self, topology, tuple(series)).copy()
 
-    def _threshold(self, link: Link) -> float:
+    def utilization_of(self, link: Link) -> float:
         rule = next((rule for rule in reversed(self.overrides) if rule.matches(link)), None)
         if rule and not rule.enabled:
             return np.inf
-        return ((rule and rule.utilization) or self.utilization) * (link.capacity_bps or np.nan)
+        return (rule.utilization if rule else None) or self.utilization
+
+
+@lru_cache(maxsize=64)
+def _thresholds(
+    settings: CongestionSettings, topology: Topology, series: tuple[str, ...]
+) -> NDArray[np.float64]:
+    links = map(topology.link_of_series.get, series)
+    limit = np.array([settings.utilization_of(link) if link else np.nan for link in links])
+    return np.where(np.isinf(limit), limit, limit * capacities(topology, series))
+
+
+@lru_cache(maxsize=64)
+def capacities(topology: Topology, series: tuple[str, ...]) -> NDArray[np.float64]:
+    """Bit/s for each series, with a bundle cut to its working members. NaN where unknown."""
+    by_link = np.r_[working_capacity(topology), np.nan]
+    links = map(topology.link_of_series.get, series)
+    found = by_link[[topology.link_index[link.name] if link else -1 for link in links]]
+    return np.where(found > 0, found, np.nan)
 
 
 def sustained(values: NDArray[np.floating], bins: int) -> NDArray[np.floating]:

@@ -1,0 +1,1 @@
+"""Measurements on their way through three tables: `inbox`, then `bins`, then `days`."""

@@ -1,0 +1,25 @@
+"""Postgres arrays to and from numpy, in the binary wire format, with no Python object a value."""
+
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_OIDS = {"i4": 23, "f4": 700, "f8": 701}
+_HEADER = struct.Struct(">iiiii")  # dimensions, has nulls, element type, length, lower bound
+
+
+def _element(kind: str) -> np.dtype[Any]:
+    return np.dtype([("size", ">i4"), ("value", f">{kind}")])
+
+
+def encode(values: NDArray[Any], kind: str) -> bytes:
+    elements = np.empty(len(values), _element(kind))
+    elements["size"], elements["value"] = np.dtype(kind).itemsize, values
+    return _HEADER.pack(1, 0, _OIDS[kind], len(values), 1) + elements.tobytes()
+
+
+def decode(sent: bytes, kind: str) -> NDArray[Any]:
+    """The result of `array_send` on a one-dimensional array with no nulls."""
+    return np.frombuffer(sent, _element(kind), offset=_HEADER.size)["value"].astype(kind)

@@ -1,0 +1,9 @@
+"""Input that cannot be used."""
+
+
+class BadRecordError(ValueError):
+    """One record is malformed or impossible. It is stored with this message as the reason."""
+
+
+class BadFileError(ValueError):
+    """A file cannot be read. The message names the file and the cause."""

@@ -1,0 +1,1 @@
+"""The `api` role: the JSON API and the console."""

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from linkcast.commands import Config, prepare
+
+
+def command(
+    recording: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    out: Annotated[Path, typer.Option(file_okay=False, help="A folder for the results.")],
+    config: Config = None,
+    use_database: Annotated[
+        bool, typer.Option(help="Fill the configured database, which must be empty, and keep it.")
+    ] = False,
+) -> None:
+    """Run the whole pipeline over a recording, on the recording's clock."""
+    from ingest.recording import Recording
+    from linkcast.offline import replay_store, replay_to_folder
+    from linkcast.scorecard import print_scorecard
+
+    settings, messages = prepare(config), Recording(recording)
+    count = messages.count()
+    with replay_store(settings, use_database) as store:
+        tally = replay_to_folder(store, settings, messages, count, out)
+        print_scorecard(store, tally, out)

@@ -1,0 +1,1 @@
+"""The scheduled work. Each job is a function of the store and a boundary."""

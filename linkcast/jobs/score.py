@@ -1,0 +1,82 @@
+"""The `scores` stream, the recalibration of quantiles, and `model_drift` alerts."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from forecaster import calibration
+from forecaster.backtest import scorable_loads
+from forecaster.scores import LEADS, Outcomes, Scores
+from graphstore import forecasts
+from linkcast.jobs.run import Moment, Run
+from linkcast.settings import Settings
+from linkcast.training.kinds import FORECASTER
+
+_LATE_BINS = 1  # the newest bin may rest on half its polls, so it waits for the next run
+
+
+class ScoreForecasts:
+    name = "score"
+
+    def __init__(self, settings: Settings) -> None:
+        self.period = settings.bins(settings.scores.every) * settings.step
+        self._settings = settings
+        self._open: list[forecasts.StoredForecast] = []  # those that still reach into the future
+        self._read_until = 0
+        self._scored_until = 0
+        self._outcomes: Outcomes | None = None
+
+    def run(self, run: Run) -> None:
+        moment, settings = run.moment, self._settings
+        until = moment.boundary - _LATE_BINS * settings.step
+        if moment.degraded or not (outcomes := self._catch_up(moment, until)):
+            return
+        state = run.states.get(self.name, {})
+        stretch = calibration.updated(
+            state.get("stretch", calibration.neutral()),
+            outcomes.where(outcomes.time >= state.get("until", 0)),
+            len(moment.view.load_join.origins),
+            settings.horizon_bins,
+            settings.step,
+            max(settings.forecast_every, settings.scores.every),
+        )
+        run.state = {"until": until, "stretch": stretch.round(5).tolist()}
+        model = moment.models.get(FORECASTER).name
+        by_lead = [
+            {"lead_s": min((*LEADS, np.inf)[lead], settings.horizon_bins * settings.step)}
+            | _summary(outcomes.where(outcomes.lead == lead))
+            for lead in np.flatnonzero(np.bincount(outcomes.lead))
+        ]
+        body = {"model": model, "window_s": settings.scores.window, **_summary(outcomes)}
+        run.publish("scores", model, body | {"by_lead": by_lead, "drift": False})
+
+    def _catch_up(self, moment: Moment, until: int) -> Outcomes | None:
+        """The outcomes of the rolling window, with those of the bins since the last run added."""
+        settings, step = self._settings, self._settings.step
+        oldest = until - settings.bins(settings.scores.window) * step
+        with moment.view.store.engine.connect() as connection:
+            after = max(self._read_until, oldest - settings.forecast.horizon)
+            self._open += forecasts.kept(connection, after, until)
+        self._read_until = until
+        actual = scorable_loads(moment.view.traffic(max(self._scored_until, oldest), until))
+        self._scored_until = until
+        parts = [self._outcomes.where(self._outcomes.time >= oldest)] if self._outcomes else []
+        for forecast in self._open:
+            end = forecast.start + forecast.values.shape[1] * step
+            new = actual.between(forecast.start, end).select(forecast.links)
+            parts.append(
+                Outcomes.of(forecast.start, forecast.values, new, settings.scores.floor_bps)
+            )
+        self._open = [f for f in self._open if f.start + f.values.shape[1] * step > until]
+        self._outcomes = Outcomes.join(parts) if parts else None
+        return self._outcomes if self._outcomes and self._outcomes.error.size else None
+
+
+def _summary(outcomes: Outcomes) -> dict[str, Any]:
+    return _rounded(outcomes.scores()) | {"baseline": _rounded(outcomes.baseline_scores())}
+
+
+def _rounded(scores: Scores | None) -> dict[str, Any]:
+    given = asdict(scores).items() if scores else ()
+    return {name: round(value, 4) for name, value in given if value is not None}

@@ -1,0 +1,39 @@
+"""The store as commands and the API read it: as of now, beside a running scheduler or without."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from graphstore import offsets
+from graphstore.database import Store
+from graphstore.series import inbox
+from graphstore.view import View
+from linkcast.jobs.run import Moment
+from linkcast.settings import Settings
+from linkcast.training.serving import ServingModels
+
+
+class Reader:
+    def __init__(
+        self, store: Store, settings: Settings, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.store, self.settings, self.clock = store, settings, clock
+        self._view = View(store, settings.view_span)
+        self._models = ServingModels(store)
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def moment(self) -> Iterator[Moment]:
+        """The latest boundary whose grace has passed. One caller at a time holds the view."""
+        settings, step = self.settings, self.settings.step
+        with self._lock:
+            now = self.clock()
+            boundary = int((now - settings.grace_for(step)) // step * step)
+            with self.store.engine.connect() as connection:
+                topics = [source.topic for source in settings.all_sources]
+                lagging = offsets.caught_up_at(connection, topics) < now - max(step, 5)
+            inbox.fold(self.store, now)
+            yield Moment(
+                settings, self._view.refresh(now), self._models.refresh(), boundary, lagging
+            )

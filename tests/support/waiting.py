@@ -1,0 +1,12 @@
+"""Waiting on a condition, with a deadline."""
+
+import time
+
+
+def wait_for(condition, seconds=60, what=None):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
+        time.sleep(0.1)
+    return value
