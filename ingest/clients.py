@@ -40,6 +40,7 @@ class KafkaSettings(Section):
             "fetch_max_wait_ms": 100,  # an offset request waits behind a fetch on its connection
             "session_timeout_ms": 1000 * self.session_timeout,
             "heartbeat_interval_ms": 1000,
+            "metrics_enabled": False,
         }
         return KafkaConsumer(**self._client(), **fixed | options)
 
@@ -47,7 +48,7 @@ class KafkaSettings(Section):
         from kafka import KafkaProducer
 
         fixed = {"compression_type": "lz4", "linger_ms": 20, "batch_size": 262_144}
-        return KafkaProducer(**self._client(), **fixed | options)
+        return KafkaProducer(**self._client(), metrics_enabled=False, **fixed | options)
 
     def admin(self) -> "KafkaAdminClient":
         from kafka import KafkaAdminClient
@@ -61,7 +62,6 @@ class KafkaSettings(Section):
             "client_id": "linkcast",
             "bootstrap_timeout_ms": 5000,
             "reconnect_backoff_max_ms": 2000,
-            "metrics_enabled": False,
             "security_protocol": self.security_protocol,
             **{f"ssl_{name}": str(path) for name, path in files.items() if path},
         }

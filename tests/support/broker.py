@@ -42,7 +42,7 @@ def java(main, *arguments, jars=JARS, options=()):
 
 
 class Broker:
-    """`listeners` maps further listeners' names to their protocols; `ports` tells where they are."""
+    """`listeners` maps further listeners' names to protocols; `ports` tells where they are."""
 
     def __init__(self, folder, properties=None, listeners=None):
         protocols = {"PLAINTEXT": "PLAINTEXT", **(listeners or {}), "CONTROLLER": "PLAINTEXT"}
