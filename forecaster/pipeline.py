@@ -3,45 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-
-import numpy as np
-from numpy.typing import NDArray
 
 from forecaster import rgcn
 from forecaster.forecast import Forecast
-from forecaster.inference.router import columns_of, shares_of
+from forecaster.inference.demands import covered_bins, learn_variances
+from forecaster.inference.knowledge import Knowledge
+from forecaster.inference.metrics import learn_metrics
+from forecaster.inference.observed import disturbed
+from forecaster.inference.survey import Survey
+from forecaster.model import ForecastModel
+from forecaster.scenarios import Scenarios
 from forecaster.settings import RgcnSettings
-from forecaster.steady import SteadyTraffic
 from gnn.training import Progress
 from netmodel.change import Booking
 from netmodel.history import TrafficHistory
 from netmodel.plan import Plan
-from netmodel.topology import Topology
+from netmodel.timeline import Timeline
+
+__all__ = ["ForecastModel", "Outlook", "disturbed", "learn", "outlook", "train"]
 
 
-@dataclass(frozen=True, eq=False)
-class ForecastModel:
-    network: rgcn.RgcnModel
-
-    def to_bytes(self) -> bytes:
-        return self.network.to_bytes()
-
-    @classmethod
-    def from_bytes(cls, blob: bytes) -> ForecastModel:
-        return cls(rgcn.RgcnModel.from_bytes(blob))
-
-
-def _steady(history: TrafficHistory, topology: Topology) -> SteadyTraffic:
-    loads, demands = history.loads, history.demands
-    shares, values = shares_of(topology, demands.keys, loads.keys), loads.values.copy()
-    for rows, then in history.timeline.spans(loads.start, loads.step, len(values)):
-        if then != topology:
-            moved = shares - shares_of(then, demands.keys, loads.keys)
-            values[rows] += np.nan_to_num(demands.values[rows]) @ moved
-    values[:, columns_of(topology, loads.keys).down] = 0
-    return SteadyTraffic(replace(loads, values=values.clip(0)), demands, shares, topology)
+def learn(history: TrafficHistory, seed: int) -> Knowledge:
+    """With flows, the routing if it needs learning. Without, how the demands vary."""
+    survey = Survey(history, Knowledge())
+    if covered_bins(history.demands.values).any():
+        return Knowledge(learn_metrics(history, survey.unsaturated, survey.epochs, seed))
+    return Knowledge(None, learn_variances(survey.unsaturated, survey.epochs[0], survey.keys))
 
 
 def train(
@@ -52,46 +41,43 @@ def train(
     warm: ForecastModel | None = None,
     progress: Progress | None = None,
 ) -> ForecastModel:
-    steady = _steady(history, history.timeline.topologies[-1])
+    """`horizon` is in steps. The RGCN sees the history on the topology that held longest."""
+    survey = Survey(history, learn(history, seed))
+    steady = survey.on(survey.stated_epochs[0].topology)
     network = rgcn.train(steady, horizon, settings, seed, warm.network if warm else None, progress)
-    return ForecastModel(network)
+    return ForecastModel(network, survey.knowledge)
 
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
-    model: ForecastModel | None
-    history: TrafficHistory
+    """The future as seen from the end of a history. Each part is worked out when first read."""
+
+    scenarios: Scenarios
     plan: Plan
     steps: int
 
     @cached_property
     def loads(self) -> Forecast[str]:
-        return self._follow(self.model.network if self.model else None)
+        """The load offered to every column, through the bookings and the links that are down."""
+        return self.scenarios.following(self._ahead, self.steps)
 
     @cached_property
     def baseline(self) -> Forecast[str]:
-        return self._follow(None) if self.model else self.loads
+        if self.scenarios.network is None:
+            return self.loads
+        return Scenarios(self.scenarios.survey, None).following(self._ahead, self.steps)
 
-    def _follow(self, network: rgcn.RgcnModel | None) -> Forecast[str]:
-        past, whole = self.history.loads, None
-        for rows, topology in self.plan.ahead().spans(past.end, past.step, self.steps):
-            part, _ = rgcn.predict(network, _steady(self.history, topology), self.steps)
-            whole = whole or part
-            whole.point[rows], whole.quantiles[:, rows] = part.point[rows], part.quantiles[:, rows]
-        assert whole
-        return whole
+    @cached_property
+    def _ahead(self) -> Timeline:
+        past = self.scenarios.survey.history.loads
+        plan = self.plan.without_unbegun(2 * past.step)
+        return plan.ahead(past.end + self.steps * past.step)
 
 
 def outlook(
     model: ForecastModel | None, history: TrafficHistory, bookings: Sequence[Booking], steps: int
 ) -> Outlook:
-    return Outlook(model, history, Plan.of(history.timeline, bookings, history.loads.end), steps)
-
-
-def disturbed(history: TrafficHistory) -> NDArray[np.bool_]:
-    loads = history.loads
-    marks = np.zeros(loads.values.shape, np.bool_)
-    for rows, then in history.timeline.spans(loads.start, loads.step, len(marks)):
-        columns = columns_of(then, loads.keys)
-        marks[rows] = (loads.values[rows] >= 0.98 * columns.capacity) | columns.down.any()
-    return marks
+    """With no model, the baseline answers."""
+    survey = Survey(history, model.knowledge if model else Knowledge())
+    plan = Plan.of(survey.timeline, bookings, history.loads.end)
+    return Outlook(Scenarios(survey, model.network if model else None), plan, steps)

@@ -17,7 +17,8 @@ from netmodel.topology import Link, Topology
 class Hops:
     """Arrays by hop, but `overload`, which is by node.
 
-    `onto[hop, link]` is the part of a hop's traffic that each link's counter shows.
+    `onto[hop, link]` is the part of a hop's traffic that each link's counter shows, and `link` is
+    one of its working members.
     """
 
     src: NDArray[np.int64]
@@ -25,6 +26,7 @@ class Hops:
     metric: NDArray[np.float64]
     overload: NDArray[np.bool_]
     onto: sparse.csr_array
+    link: NDArray[np.int64]
 
     @property
     def nodes(self) -> int:
@@ -48,7 +50,7 @@ class Bundle:
         return [member for member in self.members if topology.links[member].up]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def bundles(topology: Topology) -> tuple[Bundle, ...]:
     """Every link, core or edge, in exactly one group. A plain link is a bundle of one."""
     named = {(link.src, link.dst, link.bundle) for link in topology.links if link.bundle}
@@ -70,7 +72,7 @@ def split_by_capacity(links: list[Link]) -> list[float]:
     return [size / total if all(sizes) else 1 / len(sizes) for size in sizes]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def hops_of(topology: Topology) -> Hops:
     first: list[int] = []
     metrics, entries = [], []
@@ -95,10 +97,11 @@ def hops_of(topology: Topology) -> Hops:
         np.array(metrics, np.float64),
         np.array([node.overload for node in topology.nodes], np.bool_),
         sparse.csr_array((table[:, 2], places), (len(first), len(topology.links))),
+        np.array(first, np.int64),
     )
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def working_capacity(topology: Topology) -> NDArray[np.float64]:
     """By link, in bit/s, where an aggregate interface has only what its working members have."""
     capacity = topology.capacity.copy()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from netmodel.change import Booking, Change
@@ -65,11 +65,21 @@ class Plan:
                 topology = booking.change.apply(topology)
         return topology
 
-    def ahead(self, bookings: Sequence[Booking] = ()) -> Timeline:
-        """One entry for each moment at which a window opens or closes, these `bookings`' too."""
-        edges = {edge for b in (*self.bookings, *bookings) for edge in (b.start, b.end)}
-        times = (self.now, *sorted(edge for edge in edges if edge > self.now))
+    def ahead(self, until: float) -> Timeline:
+        """One entry for each moment before `until` at which a window opens or closes."""
+        edges = {edge for booking in self.bookings for edge in (booking.start, booking.end)}
+        times = (self.now, *sorted(edge for edge in edges if self.now < edge < until))
         return Timeline(times, tuple(map(self.at, times)))
+
+    def without_unbegun(self, patience: float) -> Plan:
+        """Less the drains that are `patience` seconds into their window with nothing out yet."""
+        drained = drained_links(self.current)
+
+        def unbegun(booking: Booking) -> bool:
+            out = booking.change.links_out(self.current)
+            return booking.start + patience < self.now and bool(out) and not out & drained
+
+        return replace(self, bookings=tuple(b for b in self.bookings if not unbegun(b)))
 
     def undo(self, topology: Topology, booking: Booking) -> Topology:
         """`topology` with what `booking` has already taken out put back."""

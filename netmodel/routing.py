@@ -20,7 +20,7 @@ from netmodel.topology import Pair, Topology
 
 Indices = NDArray[np.int64]
 
-TIE = 1e-12  # paths whose lengths differ by less than this share are equally short
+TIE = 1e-10  # paths whose lengths differ by less than this share are equally short
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,8 @@ class Forwarding:
     @classmethod
     def shortest(cls, hops: Hops, targets: Indices) -> Forwarding:
         distance = distances(hops, targets)
-        here, through = distance[:, hops.src], distance[:, hops.dst] + hops.metric
-        best = np.isfinite(here) & (through <= here * (1 + TIE))
+        here, there = distance[:, hops.src], distance[:, hops.dst]
+        best = (there < here) & (there + hops.metric <= here * (1 + TIE))
         return cls(hops, best & may_enter(hops, targets))
 
     @cached_property
@@ -88,6 +88,13 @@ class Forwarding:
     def shares(self, starts: Indices) -> sparse.csr_array:
         """[start, hop]."""
         return self.visits(starts) @ self.leaving
+
+    def carry(self, entering: NDArray[np.float64]) -> NDArray[np.float64]:
+        """By state: all that passes through it, given what enters the network at each."""
+        passing, moving, forward = entering.copy(), entering, self.onward.T
+        while (moving := forward @ moving).any():
+            passing += moving
+        return passing
 
 
 def may_enter(hops: Hops, targets: Indices) -> NDArray[np.bool_]:
