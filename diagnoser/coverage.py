@@ -21,6 +21,39 @@ Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
+class Product:
+    """A sparse matrix with its transpose at hand, since SciPy would build one for each product."""
+
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        self.rows, self.columns = matrix, matrix.T.tocsr()
+
+    def by_row(self, values: Floats) -> Floats:
+        """[round, column] to [round, row]."""
+        return np.ascontiguousarray((self.rows @ values.T).T)
+
+    def by_column(self, values: Floats | Flags) -> Floats:
+        """[round, row] to [round, column]."""
+        return np.ascontiguousarray((self.columns @ values.T).T)
+
+
+class Segments:
+    """Places that exactly the same routes cross, merged: probes measure only their total loss.
+
+    The matrices are [route, segment], except `members`, which is [place, segment].
+    """
+
+    def __init__(self, of_place: Indices, shares: sparse.csr_array) -> None:
+        self.of_place, self.sizes = of_place, np.bincount(of_place)
+        self.members = Product(sparse.eye_array(shares.shape[1], format="csr")[of_place])
+        self.shares, self.squares = Product(shares), Product(shares.power(2))
+        self.certain = Product((shares > 1 - 1e-6).astype(np.float64))
+        # The variance of whether a packet passes, where equal-cost paths split a route.
+        split = shares.copy()
+        split.data = split.data % 1 * (1 - split.data % 1)
+        split.eliminate_zeros()
+        self.split = Product(split)
+
+
 @dataclass(frozen=True, eq=False)
 class Coverage:
     """The places where a set of routes can lose packets: `links`, then `responders`.
@@ -34,6 +67,7 @@ class Coverage:
     responders: tuple[str, ...]
     nodes: tuple[str, ...]
     tail: Indices  # [link]: the node it leaves
+    head: Indices  # [link]: the node it enters, or -1 if that is not among `nodes`
     shares: sparse.csr_array  # [route, place]: below 1 where equal-cost paths split the route
 
     @property
@@ -41,38 +75,35 @@ class Coverage:
         return len(self.links) + len(self.responders)
 
     @cached_property
-    def certain(self) -> sparse.csr_array:
-        """[route, place]: 1 where every packet of the route passes."""
-        return (self.shares > 1 - 1e-6).astype(np.float64)
+    def segments(self) -> Segments:
+        _, first, of_place = np.unique(
+            self._salt @ self.shares, return_index=True, return_inverse=True
+        )
+        return Segments(of_place, self.shares[:, first])
 
     @cached_property
-    def split(self) -> sparse.csr_array:
-        """[route, place]: the variance of whether one packet of the route passes."""
-        split = self.shares.copy()
-        split.data = split.data % 1 * (1 - split.data % 1)
-        split.eliminate_zeros()
-        return split
-
-    @cached_property
-    def leaves(self) -> sparse.csr_array:
+    def leaves(self) -> Product:
         """[place, node]: 1 where a link leaves a node."""
         links = np.arange(len(self.links))
         shape = self.places, len(self.nodes)
-        return sparse.csr_array((np.ones(len(links)), (links, self.tail)), shape)
+        return Product(sparse.csr_array((np.ones(len(links)), (links, self.tail)), shape))
 
-    def signatures(self, probed: Flags) -> Floats:
-        """[..., link]: equal for links that these routes cross alike, and zero where none does."""
-        signatures: Floats = (probed * self._salt) @ self.shares
-        return signatures[..., : len(self.links)]
+    def crossed(self, probed: Flags) -> Flags:
+        """[place]: whether one of these routes crosses it."""
+        return self._signatures(probed) > 0
 
     def groups(self, probed: Flags) -> list[Indices]:
         """The sets of two or more links that these routes cannot tell apart."""
-        signatures = self.signatures(probed)
+        signatures = self._signatures(probed)[: len(self.links)]
         values, counts = np.unique(signatures[signatures > 0], return_counts=True)
         return sorted((np.flatnonzero(signatures == v) for v in values[counts > 1]), key=min)
 
+    def _signatures(self, probed: Flags) -> Floats:
+        return self.segments.shares.by_column(probed * self._salt)[self.segments.of_place]
+
     @cached_property
     def _salt(self) -> Floats:
+        """[route]: random weights, whose sum over a set of routes identifies the set."""
         return np.random.default_rng(0).uniform(1, 2, len(self.routes))
 
 
@@ -87,12 +118,14 @@ def cover(topology: Topology, routes: tuple[Route, ...]) -> Coverage:
         (np.ones(len(carried)), (carried, responder)), (len(routes), len(responders))
     )
     nodes, tail = np.unique(topology.src[used], return_inverse=True)
+    heads = topology.dst[used]
     return Coverage(
         routes,
         tuple(topology.links[i].name for i in used),
         tuple(responders.tolist()),
         tuple(topology.nodes[i].name for i in nodes),
         tail,
+        np.where(np.isin(heads, nodes), np.searchsorted(nodes, heads), -1),
         sparse.hstack([crossed[:, used], answers], format="csr"),
     )
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from diagnoser.holdout import holdout_error
 from diagnoser.incidents import Cause, Diagnosis, Incident, Probe, describe
-from diagnoser.model import GicModel, infer
-from diagnoser.rounds import split_rounds
+from diagnoser.model import GicModel, infer, priors_of
+from diagnoser.rounds import with_context
 from diagnoser.training import train
 from netmodel.history import ProbeHistory
 
@@ -23,24 +24,10 @@ __all__ = [
 
 
 def diagnose(model: GicModel | None, history: ProbeHistory, since: int) -> list[Diagnosis]:
-    """One diagnosis for each round from `since` on that has a probe."""
+    """One diagnosis for each round from `since` on that has a probe; earlier ones are context."""
     found = []
-    for rounds in split_rounds(history, since):
-        if rounds.sent.any():
-            beliefs = infer(model, rounds)
-            found += [
-                describe(rounds, row, beliefs.lossy[row], beliefs.node[row], beliefs.loss[row])
-                for row in np.flatnonzero(rounds.sent.any(1))
-            ]
+    for rounds, new in with_context(history, since, priors_of(model).persistence):
+        if rows := np.flatnonzero(new & rounds.sent.any(1)).tolist():
+            inference = infer(model, rounds)
+            found += [describe(rounds, inference, row) for row in rows]
     return found
-
-
-def holdout_error(model: GicModel | None, history: ProbeHistory, since: int) -> float:
-    """How badly the model predicts hidden probes from the rest, from `since` on."""
-    errors = [np.zeros(1)]
-    for rounds in split_rounds(history, since):
-        if rounds.sent.any():
-            hidden = np.random.default_rng(0).random(rounds.sent.shape) < 0.5
-            bad = (infer(model, rounds.without(hidden)).lossy @ rounds.coverage.shares.T).clip(0, 1)
-            errors.append(((bad - rounds.bad) ** 2)[hidden & (rounds.sent > 0)])
-    return float(np.concatenate(errors).mean())

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 import msgspec
+import numpy as np
 import torch
 
-from diagnoser.coverage import Coverage
+from diagnoser.coverage import Coverage, Floats
 from diagnoser.features import LOG_ODDS_SCALE, WIDTHS, vertex_features
 from diagnoser.network import GicNetwork, build_graph
 from diagnoser.priors import Priors
@@ -16,7 +17,7 @@ from diagnoser.rounds import Rounds
 from gnn.layers import Features
 from gnn.weights import CorruptModelError, pack, unpack
 
-FORMAT = 1
+FORMAT = 2
 HIDDEN = 24
 
 
@@ -49,13 +50,24 @@ def log_odds(network: GicNetwork, coverage: Coverage, features: Features) -> Fea
     return {kind: LOG_ODDS_SCALE * features[kind][..., 0] + c for kind, c in corrections.items()}
 
 
-def infer(model: GicModel | None, rounds: Rounds) -> Beliefs:
+@dataclass(frozen=True, eq=False)
+class Inference:
+    lossy: Floats  # [round, place]: the probability of loss by any cause
+    node: Floats  # [round, node]: the probability that the node is congested
+    beliefs: Beliefs
+
+
+def priors_of(model: GicModel | None) -> Priors:
+    return model.priors if model else Priors()
+
+
+def infer(model: GicModel | None, rounds: Rounds) -> Inference:
     """With no model, propagation under the default priors answers alone."""
+    beliefs = propagate(rounds, priors_of(model))
     if model is None:
-        return propagate(rounds, Priors())
-    beliefs = propagate(rounds, model.priors)
+        return Inference(beliefs.causes.lossy, beliefs.causes.node, beliefs)
     with torch.inference_mode():
         features = vertex_features(rounds, model.priors, beliefs)
         found = log_odds(model.network, rounds.coverage, features)
     lossy, node = (found[kind].double().sigmoid().numpy().T for kind in ("link", "node"))
-    return replace(beliefs, lossy=lossy, node=node)
+    return Inference(np.maximum(lossy, rounds.coverage.leaves.by_row(node)), node, beliefs)

@@ -13,7 +13,13 @@ from diagnoser.coverage import Coverage
 from gnn.graph import Relation
 from gnn.layers import Features, RelationalLayer
 
-_SOURCES = {"leaves": "link", "owns": "node", "rivals": "link", "twins": "link"}
+_SOURCES = {
+    "leaves": "link",
+    "enters": "link",
+    "sends": "node",
+    "receives": "node",
+    "rivals": "link",
+}
 
 
 class GicNetwork(nn.Module):
@@ -26,6 +32,9 @@ class GicNetwork(nn.Module):
             RelationalLayer(inputs, _SOURCES, hidden) for inputs in (widths, inner, inner)
         )
         self.heads = nn.ModuleDict({kind: nn.Linear(hidden, 1) for kind in widths})
+        # An untrained network corrects nothing.
+        for weight in self.heads.parameters():
+            nn.init.zeros_(weight)
 
     def forward(self, graph: Mapping[str, Relation], features: Features) -> Features:
         state: Features = {}
@@ -37,23 +46,21 @@ class GicNetwork(nn.Module):
 
 @lru_cache(maxsize=8)
 def build_graph(coverage: Coverage) -> dict[str, Relation]:
-    """Links are related through their node, and by the routes that they share.
+    """Links are related to their two nodes, and to the rivals that could explain their loss.
 
-    A link's rivals carry most of its routes, and so could explain its loss. Its twins are the
-    rivals that carry little else. A responder takes part as a link that leaves no node.
+    A link's rivals carry at least half of its routes. A responder is a link with no nodes.
     """
     shared = (coverage.shares.T @ coverage.shares).tocoo()
-    own = shared.diagonal()
-    other = shared.row != shared.col
-    rival = other & (shared.data >= 0.5 * own[shared.col])
-    twin = other & (shared.data >= 0.8 * np.maximum(own[shared.row], own[shared.col]))
-    square = coverage.places, coverage.places
-    leaves = Relation(
-        "link", "node", np.arange(len(coverage.links)), coverage.tail, coverage.leaves.shape
-    )
+    rival = (shared.row != shared.col) & (shared.data >= 0.5 * shared.diagonal()[shared.col])
+    shape, inner = (coverage.places, len(coverage.nodes)), np.flatnonzero(coverage.head >= 0)
+    leaves = Relation("link", "node", np.arange(len(coverage.links)), coverage.tail, shape)
+    enters = Relation("link", "node", inner, coverage.head[inner], shape)
     return {
         "leaves": leaves,
-        "owns": leaves.reversed(),
-        "rivals": Relation("link", "link", shared.row[rival], shared.col[rival], square),
-        "twins": Relation("link", "link", shared.row[twin], shared.col[twin], square),
+        "enters": enters,
+        "sends": leaves.reversed(),
+        "receives": enters.reversed(),
+        "rivals": Relation(
+            "link", "link", shared.row[rival], shared.col[rival], (shape[0], shape[0])
+        ),
     }

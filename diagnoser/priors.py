@@ -7,17 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from diagnoser.coverage import Coverage, Floats
-
-# A place's loss in a round is drawn from a mixture of normal distributions around these levels.
-HEALTHY_LEVELS = np.array([0.00002, 0.0005, 0.002, 0.005])
-LOSSY_LEVELS = np.array([0.013, 0.02, 0.031, 0.048, 0.075, 0.12, 0.22, 0.5, 1.5, 5.0])
-LEVELS = np.r_[HEALTHY_LEVELS, LOSSY_LEVELS]
-WIDTHS = LEVELS * np.array([1, 0.6, 0.4, 0.3, 0.15, 0.2, 0.2, 0.2, 0.2, 0.22, 0.3, 0.4, 0.45, 0.4])
+from diagnoser.levels import HEALTHY_LEVELS, LOSSY_LEVELS
 
 
 @dataclass(frozen=True)
 class Rates:
-    """How often each cause of one kind is present, and how it lasts."""
+    """How often each cause of one kind is present."""
 
     usual: float  # for a name that the window did not show
     by_name: dict[str, float] = field(default_factory=dict)
@@ -35,7 +30,20 @@ class Priors:
     responders: Rates = Rates(0.0005)
     # The weights of the loss levels.
     healthy: tuple[float, ...] = (0.45, 0.45, 0.08, 0.02)
-    lossy: tuple[float, ...] = (0.12, 0.14, 0.16, 0.16, 0.14, 0.1, 0.07, 0.05, 0.03, 0.03)
+    lossy: tuple[float, ...] = (
+        0.11,
+        0.13,
+        0.13,
+        0.13,
+        0.12,
+        0.1,
+        0.08,
+        0.07,
+        0.05,
+        0.03,
+        0.02,
+        0.03,
+    )
     # The relative variance of a link's loss between the routes that cross it.
     spread: float = 0.05
     # The share of probes that keep to one of their equal-cost paths, as a single flow does.
@@ -43,17 +51,20 @@ class Priors:
     # The chance that a cause keeps its state into the next round instead of being drawn afresh.
     persistence: float = 0.0
     # How likely each counter `Reading` after UNKNOWN is, on a healthy link and on a lossy one.
-    healthy_readings: tuple[float, ...] = (0.7, 0.25, 0.04, 0.007, 0.003)
-    lossy_readings: tuple[float, ...] = (0.15, 0.15, 0.3, 0.3, 0.1)
+    healthy_readings: tuple[float, ...] = (0.6, 0.35, 0.04, 0.007, 0.003)
+    lossy_readings: tuple[float, ...] = (0.1, 0.2, 0.3, 0.3, 0.1)
+
+    def node_rates(self, coverage: Coverage) -> Floats:
+        return self.nodes.of(coverage.nodes)
 
     def place_rates(self, coverage: Coverage) -> Floats:
         """[place]: the chance of loss by the place's own cause."""
-        return np.r_[self.links.of(coverage.links), self.responders.of(coverage.responders)]
+        return np.append(self.links.of(coverage.links), self.responders.of(coverage.responders))
 
     @property
     def reading_odds(self) -> Floats:
         """[reading]: the likelihood ratio in favour of loss."""
-        return np.r_[1.0, np.divide(self.lossy_readings, self.healthy_readings)]
+        return np.append(1.0, np.divide(self.lossy_readings, self.healthy_readings))
 
     @property
     def background(self) -> float:

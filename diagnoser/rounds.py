@@ -16,7 +16,9 @@ from netmodel.series import Series
 from netmodel.topology import Topology
 
 BAD_LOSS = 0.01  # a route or a link that loses this share of its packets is bad
-BUSY_FROM, QUIET_BELOW = 0.85, 0.5  # utilization; between them bursts may or may not fill a queue
+BUSY_FROM, QUIET_BELOW = 0.85, 0.3  # utilization; between them bursts may or may not fill a queue
+_CHUNK_PROBES = 60_000
+_MOST_CONTEXT, _CONTEXT_PROBES = 5, 15_000
 _PACKET_BITS = 8000
 _NOTABLE = 1e-3  # the share of a link's packets that its discards or errors must reach
 
@@ -45,10 +47,15 @@ class Rounds:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, part: slice) -> Rounds:
+    def __getitem__(self, part: slice | Indices) -> Rounds:
         return Rounds(
             self.coverage, self.times[part], self.sent[part], self.lost[part], self.readings[part]
         )
+
+    def chunks(self) -> Iterator[slice]:
+        """Runs of rounds small enough to be worked on at once."""
+        size = min(256, max(8, _CHUNK_PROBES // len(self.coverage.routes)))
+        return (slice(first, first + size) for first in range(0, len(self), size))
 
     def without(self, hidden: Flags) -> Rounds:
         """As if these probes had not been sent."""
@@ -65,16 +72,32 @@ class Rounds:
 
 
 def split_rounds(history: ProbeHistory, start: int) -> Iterator[Rounds]:
-    """The rounds from `start` on, in runs that share a topology."""
+    """The rounds from `start` on, in runs that share a topology and hold a usable probe."""
     sent = history.sent.between(start, history.sent.end)
     received = history.received.between(start, history.sent.end).select(sent.keys)
     for span, topology in history.timeline.spans(sent.start, sent.step, len(sent.values)):
         coverage, times = cover(topology, sent.keys), sent.times[span]
         carried = np.diff(coverage.shares.indptr) > 0
         probed = carried & (sent.values[span] > 0) & np.isfinite(received.values[span])
+        if not probed.any():
+            continue
         out = np.where(probed, sent.values[span], 0).astype(np.float64)
         lost = np.where(probed, out - received.values[span], 0).clip(0, out)
         yield Rounds(coverage, times, out, lost, _readings(history, topology, coverage, times))
+
+
+def with_context(
+    history: ProbeHistory, since: int, persistence: float
+) -> Iterator[tuple[Rounds, Flags]]:
+    """The rounds from `since` on in chunks, each led by earlier rounds, and which rounds are new."""
+    # Each round of context costs as much as the round itself, so a large network gets fewer.
+    affordable = _CONTEXT_PROBES // (len(history.sent.keys) + 1)
+    context = min(_MOST_CONTEXT, max(1, affordable)) if persistence else 0
+    for span in split_rounds(history, since - context * history.sent.step):
+        old = int((span.times < since).sum())
+        for part in span[old:].chunks():
+            rounds = span[max(0, old + part.start - context) : old + part.stop]
+            yield rounds, rounds.times >= span.times[old + part.start]
 
 
 def _readings(
