@@ -144,3 +144,15 @@ def discard(connection: Connection, model: ModelVersion, error: str) -> None:
         version=model.version,
         report=as_json({"error": error}),
     )
+
+
+def restore(connection: Connection, model: ModelVersion, blob: bytes | None) -> None:
+    """Add a version from another store. It serves if its weights come with it."""
+    sql(
+        connection,
+        """insert into models values (
+               :kind, :version, to_timestamp(:boundary), :reason, :history, :status, :serving,
+               :pinned, to_timestamp(:trained_until), cast(:report as jsonb), :blob)""",
+        **vars(model)
+        | {"serving": blob is not None, "report": as_json(model.report), "blob": blob},
+    )

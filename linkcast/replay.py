@@ -10,6 +10,7 @@ from graphstore.database import Store
 from ingest.batch import Batch
 from ingest.formats import decoders
 from ingest.recording import Message
+from linkcast import state
 from linkcast.jobs import schedule
 from linkcast.jobs.runner import Runner
 from linkcast.publisher import deliver
@@ -53,10 +54,17 @@ class Replay:
         waiting: list[Message] = []
         wake_ms, latest_ms = float("-inf"), 0
         for message in messages:
-            if message.timestamp > wake_ms or len(waiting) >= _BATCH:
+            is_state = message.topic == state.TOPIC
+            if message.timestamp > wake_ms or is_state or len(waiting) >= _BATCH:
                 self._ingest(waiting)
                 waiting = []
-                runner = runner or self._begin(message.timestamp / 1000)
+            if is_state:
+                # No job runs for the time before a state: that is only there to be known.
+                state.restore(self._store, message)
+                wake_ms = message.timestamp
+                continue
+            if message.timestamp > wake_ms:
+                runner = runner or self._begin(max(wake_ms, 0) / 1000 or message.timestamp / 1000)
                 self._run_until(runner, message.timestamp / 1000)
                 wake_ms = runner.next_wake * 1000
             waiting.append(message)
@@ -91,7 +99,8 @@ class Replay:
         step = self._settings.step
         patience = runner.next_wake + max(_LONGEST_SILENCE, _BINS_OF_SILENCE * step)
         while (clock := runner.next_wake) < arrival:
-            self._wake(runner, clock + max(0, arrival - clock) // step * step * (clock > patience))
+            skipped = (arrival - clock) // step * step if clock > patience else 0
+            self._wake(runner, clock + skipped)
 
     def _finish(self, runner: Runner, last_arrival: float) -> None:
         """The end of the recording closes its last bin."""

@@ -2,9 +2,9 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from diagnoser.settings import GicSettings
@@ -16,6 +16,7 @@ from linkcast.errors import UsageError
 from netmodel.limits import CongestionSettings
 from netmodel.settings import DAY, HOUR, MINUTE, Duration, Period, Section, format_duration
 
+Model = TypeVar("Model", bound=BaseModel)
 NATIVE_TOPICS = ("topology", "interfaces", "flows", "probes", "maintenance")
 
 
@@ -133,9 +134,13 @@ class Settings(BaseSettings):
 
 
 def load(path: Path | None) -> Settings:
+    return read_toml(path, Settings)
+
+
+def read_toml(path: Path | None, model: type[Model]) -> Model:
     try:
         given: dict[str, Any] = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-        return Settings(**given)
+        return model(**given)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
     except ValidationError as error:

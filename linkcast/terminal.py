@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich import box, progress
 from rich.console import Console
@@ -13,6 +14,7 @@ from rich.text import Text
 _LINE_EVERY = 10  # seconds between progress lines where there is no terminal
 
 Update = Callable[[float, str], None]  # how much is done, and what is happening
+Item = TypeVar("Item")
 
 
 def _plain(value: object) -> Text:
@@ -51,3 +53,12 @@ def show_progress(total: float | None) -> Iterator[Update]:
             print(f"{done / total:4.0%} {note}" if total else note, file=sys.stderr, flush=True)
 
     yield update
+
+
+def counted(items: Iterable[Item], verb: str, total: int | None = None) -> Iterator[Item]:
+    """The same items, with progress shown as they are taken."""
+    with show_progress(total) as update:
+        for count, item in enumerate(items):
+            if count % 256 == 0:
+                update(count, f"{count:,} {verb}")
+            yield item
