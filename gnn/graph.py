@@ -25,25 +25,35 @@ class Relation:
         senders: ArrayLike,
         receivers: ArrayLike,
         shape: tuple[int, int],
+        weights: ArrayLike | None = None,
     ) -> None:
-        """`shape` is the number of source vertices and of target vertices."""
+        """`shape` counts the source and the target vertices. An edge weighs 1 without `weights`."""
         self.source, self.target, self.shape = source, target, shape
         self._ends = np.array(senders, np.int64), np.array(receivers, np.int64)
         self._graph = dgl.heterograph(
             {("from", "edge", "to"): tuple(map(torch.from_numpy, self._ends))},
             {"from": shape[0], "to": shape[1]},
         )
-        self._degree = self._graph.in_degrees().clamp(min=1).float()[:, None]
+        self._weights = None if weights is None else np.array(weights, np.float32)
+        degree = np.bincount(self._ends[1], self._weights, shape[1]).astype(np.float32)
+        self._degree = torch.from_numpy(degree + (degree == 0))[:, None]
 
     def reversed(self) -> "Relation":
         senders, receivers = self._ends
-        return Relation(self.target, self.source, receivers, senders, self.shape[::-1])
+        return Relation(
+            self.target, self.source, receivers, senders, self.shape[::-1], self._weights
+        )
 
     def sum(self, features: torch.Tensor) -> torch.Tensor:
         """The sum over each target's neighbours."""
         if not len(self._ends[0]):
             return features.new_zeros(self.shape[1], *features.shape[1:])
-        total: torch.Tensor = dgl.ops.copy_u_sum(self._graph, features.flatten(1).contiguous())
+        flat = features.flatten(1).contiguous()
+        total: torch.Tensor = (
+            dgl.ops.copy_u_sum(self._graph, flat)
+            if self._weights is None
+            else dgl.ops.u_mul_e_sum(self._graph, flat, torch.from_numpy(self._weights)[:, None])
+        )
         return total.view(-1, *features.shape[1:])
 
     def mean(self, features: torch.Tensor) -> torch.Tensor:
