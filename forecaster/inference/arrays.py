@@ -19,8 +19,10 @@ def spread(rows: Indices, count: int) -> Indices:
     return np.asarray(rows[np.linspace(0, len(rows) - 1, count).astype(np.int64)])
 
 
-def project(values: Values, rows: Indices, matrix: sparse.csr_array) -> Values:
-    """`values[rows] @ matrix`, reading only the columns that count."""
+def project(
+    values: Values, rows: Indices, matrix: sparse.csr_array, gaps: Floats | None = None
+) -> Values:
+    """`values[rows] @ matrix`, reading only the columns that count. `gaps` stands in for NaN."""
     used = np.flatnonzero(np.diff(matrix.indptr))
     few = 3 * len(used) < matrix.shape[0]
     backwards = (matrix[used] if few else matrix).T.tocsr().astype(np.float32)
@@ -29,6 +31,8 @@ def project(values: Values, rows: Indices, matrix: sparse.csr_array) -> Values:
     for first in range(0, len(rows), size):
         block = rows[first : first + size]
         taken = values[np.ix_(block, used)] if few else values[block]
+        if gaps is not None:
+            np.copyto(taken, gaps[used] if few else gaps, where=np.isnan(taken))
         result[first : first + size] = (backwards @ taken.T).T
     return result
 

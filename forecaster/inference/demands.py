@@ -58,9 +58,13 @@ class Demands:
         """[row, column]: the loads that these demands make."""
         loads = np.tile((self.mean @ shares).astype(np.float32), (len(rows), 1))
         if (covered := self.covered[rows]).any():
-            routed = project(self.flows, rows[covered], shares[: self.flows.shape[1]])
-            routed = np.float32(self.scale) * routed + (self.hidden @ shares).astype(np.float32)
-            loads[covered] = np.where(np.isnan(routed), loads[covered], routed)
+            count = self.flows.shape[1]
+            routed = project(
+                self.flows, rows[covered], shares[:count], self.seen[:count] / self.scale
+            )
+            loads[covered] = np.float32(self.scale) * routed + (self.hidden @ shares).astype(
+                np.float32
+            )
         return loads
 
 
@@ -78,7 +82,7 @@ def fit_demands(
     seen, scale, complete = np.zeros(len(flows.keys)), 1.0, False
     if len(rows):
         seen = np.nan_to_num(mean(flows.values[rows], 0)).astype(np.float64)
-        routed = project(flows.values, rows, shares_of(main.topology, flows.keys, keys))
+        routed = project(flows.values, rows, shares_of(main.topology, flows.keys, keys), seen)
         core = columns_of(main.topology, keys).routed
         scale, complete, missing = _compare(loads[rows][:, core], routed[:, core])
         if not missing:
@@ -92,13 +96,14 @@ def fit_demands(
 
     def remainder(topology: Topology, rows: Indices) -> Floats:
         shares = shares_of(topology, flows.keys, keys)
-        explained = scale * project(flows.values, rows, shares) if covered.any() else 0
+        explained = scale * project(flows.values, rows, shares, seen) if covered.any() else 0
         typical = median((loads[rows] - explained).astype(np.float32).T).astype(np.float64)
         return np.where(columns_of(topology, keys).down, 0, typical)
 
     candidates = hidden_pairs(main.topology)
     if complete:  # what is missing then comes from pairs that no exporter sees
-        candidates = tuple(pair for pair in candidates if pair not in flows.index)
+        exported = {pair for pair, volume in zip(flows.keys, seen, strict=True) if volume}
+        candidates = tuple(pair for pair in candidates if pair not in exported)
     variances = None
     if learnt and not covered.any():
         typical = float(np.median(list(learnt.values())))

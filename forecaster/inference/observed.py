@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from forecaster.inference.arrays import Flags, Indices, spread
 from forecaster.inference.router import columns_of, fingerprint, has_metrics, routing_key
 from forecaster.rgcn.past import quantiles
 from netmodel.change import Change, opposite_links
+from netmodel.failures import isolated
 from netmodel.history import TrafficHistory
-from netmodel.hops import hops_of
 from netmodel.plan import drained_links
-from netmodel.routing import multigraph
 from netmodel.series import Series
 from netmodel.settings import DAY
 from netmodel.timeline import Timeline
@@ -133,15 +131,7 @@ def _expected_busy(topology: Topology, keys: tuple[str, ...]) -> Flags:
 def _without(topology: Topology, links: tuple[str, ...]) -> Topology:
     """Unless that cuts the network: a spur falls silent whenever its node has nothing to send."""
     drained = Change(links=links, one_way=True).apply(topology)
-    return drained if parts(drained).max() == parts(topology).max() else topology
-
-
-def parts(topology: Topology) -> Indices:
-    """By node: a number that it shares with the nodes that it can exchange traffic with."""
-    hops = hops_of(topology)
-    graph = multigraph(hops.src, hops.dst, hops.metric, hops.nodes)
-    graph.sum_duplicates()
-    return np.asarray(connected_components(graph, connection="strong")[1], np.int64)
+    return topology if isolated(topology, drained) else drained
 
 
 def usual_topology(timeline: Timeline, time: float) -> Topology:
