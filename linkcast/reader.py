@@ -13,6 +13,8 @@ from linkcast.jobs.run import Moment
 from linkcast.settings import Settings
 from linkcast.training.serving import ServingModels
 
+_SETTLED = 30  # seconds for which a moment stays in use although more telemetry has arrived
+
 
 class Reader:
     def __init__(
@@ -22,6 +24,9 @@ class Reader:
         self._view = View(store, settings.view_span)
         self._models = ServingModels(store)
         self._lock = threading.RLock()
+        self._moment: Moment | None = None
+        self._basis: object = None
+        self._made = 0.0, 0  # the clock, and the revision of the series
 
     @contextmanager
     def moment(self) -> Iterator[Moment]:
@@ -34,6 +39,12 @@ class Reader:
                 topics = [source.topic for source in settings.all_sources]
                 lagging = offsets.caught_up_at(connection, topics) < now - max(step, 5)
             inbox.fold(self.store, now)
-            yield Moment(
-                settings, self._view.refresh(now), self._models.refresh(), boundary, lagging
-            )
+            view, models = self._view.refresh(now), self._models.refresh()
+            # A moment keeps the outlook worked out for it, which is most of a what-if's cost.
+            basis = boundary, lagging, view.timeline, view.bookings, models.versions
+            made_at, revision = self._made
+            fresh = revision == view.window.revision or 0 < now - made_at < _SETTLED
+            if not (self._moment and fresh and basis == self._basis):
+                self._moment = Moment(settings, view, models, boundary, lagging)
+                self._basis, self._made = basis, (now, view.window.revision)
+            yield self._moment

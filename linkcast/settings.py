@@ -12,6 +12,7 @@ from forecaster.settings import RgcnSettings
 from graphstore.settings import DatabaseSettings, RetentionSettings
 from ingest.clients import KafkaSettings
 from ingest.settings import IngestSettings, Source
+from linkcast.api.settings import AlertmanagerSettings, ApiSettings
 from linkcast.errors import UsageError
 from netmodel.limits import CongestionSettings
 from netmodel.settings import DAY, HOUR, MINUTE, Duration, Period, Section, format_duration
@@ -67,6 +68,8 @@ class Settings(BaseSettings):
     congestion: CongestionSettings = CongestionSettings()
     scores: ScoreSettings = ScoreSettings()
     alerts: AlertSettings = AlertSettings()
+    api: ApiSettings = ApiSettings()
+    alertmanager: AlertmanagerSettings = AlertmanagerSettings()
 
     @property
     def probe_round(self) -> int:
