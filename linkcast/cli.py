@@ -34,7 +34,10 @@ def main() -> None:
     # As an exception, so that a private Postgres is stopped on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        application()()
+        sys.exit(application()(standalone_mode=False))
+    except typer.TyperException as error:  # left alone, a mistyped option would exit with 2
+        getattr(error, "show", lambda: print(error, file=sys.stderr))()
+        sys.exit(FAILED)
     except Exception as error:
         if (message := _explain(error)) is None:
             sys.excepthook(type(error), error, error.__traceback__)
