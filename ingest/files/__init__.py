@@ -1,0 +1,1 @@
+"""Files as people save them: tables, topologies and history, in and out."""
