@@ -64,7 +64,7 @@ def _last_week(past: Series[str], horizon: int) -> NDArray[np.float32]:
 
 def _latest(values: NDArray[np.float32]) -> NDArray[np.float32]:
     back = np.isfinite(values[::-1]).argmax(0)
-    return values[-1 - back, np.arange(values.shape[1])]
+    return np.asarray(values[-1 - back, np.arange(values.shape[1])])
 
 
 def _bins(series: Series[str], start: int, count: int) -> NDArray[np.float32]:
