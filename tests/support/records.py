@@ -46,13 +46,14 @@ def view_at(store, now, span=86_400):
     return View(store, span).refresh(now)
 
 
-def replay(store, messages, **settings):
-    """The published messages of each stream."""
+def replay(store, messages, is_recording=False, **settings):
+    """The published messages of each stream. A recording is already in its order."""
     streams = defaultdict(list)
 
     def collect(published):
         for message in published:
             streams[message.stream].append(json.loads(message.body))
 
-    Replay(store, Settings(**settings), collect).run(sorted(messages, key=lambda m: m.timestamp))
+    in_order = messages if is_recording else sorted(messages, key=lambda m: m.timestamp)
+    Replay(store, Settings(**settings), collect).run(in_order)
     return streams
