@@ -60,5 +60,6 @@ class MeasuredCongestion:
                 return link.name not in expected_silent(topology, view.bookings, view.now)
             return bool(latest[column] >= CLEARED * thresholds[column])
 
-        congested = np.flatnonzero(held_level >= thresholds).tolist()
+        over = np.flatnonzero(held_level >= thresholds).tolist()
+        congested = [k for k in over if loads.keys[k] not in run.moment.imported_only]
         run.alert("congestion_measured", map(condition, congested), held)

@@ -1,7 +1,8 @@
 """The `forecasts` stream, and `congestion_forecast` alerts."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from forecaster.warnings import crossings
 from graphstore import forecasts
 from graphstore.alerts import Alert
 from linkcast.alerting import Condition, identity, link_labels
-from linkcast.jobs.run import Run
+from linkcast.jobs.run import Moment, Run
 from linkcast.settings import Settings
 from linkcast.text import bit_rate, rfc3339
 from linkcast.training.kinds import FORECASTER
@@ -19,6 +20,16 @@ from netmodel.limits import CLEARED, capacities
 from netmodel.settings import DAY, format_duration
 
 _PUBLISHED = {str(level): LEVELS.index(level) for level in (0.1, 0.9, 0.99)}
+
+
+def issue(moment: Moment, states: Mapping[str, Mapping[str, Any]]) -> forecasts.StoredForecast:
+    """The forecast as it is published: recalibrated, and at `forecast.quantile` if that is set."""
+    stretch = states.get("score", {}).get("stretch", calibration.neutral())
+    forecast, baseline = calibration.apply(moment.outlook.loads, stretch), moment.outlook.baseline
+    level = moment.settings.forecast.quantile
+    points = [f.quantile(level) if level else f.point for f in (forecast, baseline)]
+    layers, model = np.concatenate([points, forecast.quantiles]), moment.models.get(FORECASTER)
+    return forecasts.StoredForecast(forecast.start, model.name, forecast.keys, layers)
 
 
 class ForecastLoads:
@@ -32,15 +43,11 @@ class ForecastLoads:
         moment, settings = run.moment, self._settings
         if not moment.view.load_join.origins:
             return
-        stretch = run.states.get("score", {}).get("stretch", calibration.neutral())
-        forecast = calibration.apply(moment.outlook.loads, stretch)
-        baseline = moment.outlook.baseline
-        if level := settings.forecast.quantile:
-            forecast, baseline = (replace(f, point=f.quantile(level)) for f in (forecast, baseline))
-        model = moment.models.get(FORECASTER).name
-        self._publish(run, forecast, model)
-        layers = np.concatenate([[forecast.point, baseline.point], forecast.quantiles])
-        stored = forecasts.StoredForecast(forecast.start, model, forecast.keys, layers)
+        stored = issue(moment, run.states)
+        forecast = Forecast(
+            stored.start, settings.step, stored.links, stored.point, stored.quantiles
+        )
+        self._publish(run, forecast, stored.model)
         run.writes.append(
             partial(forecasts.save, forecast=stored, keep_every=settings.scores.every)
         )
@@ -66,7 +73,8 @@ class ForecastLoads:
         for crossing in crossings(forecast, thresholds, limits):
             link, wait = forecast.keys[crossing.column], crossing.first_at - forecast.start
             # Once it has happened, the measured alert says it better.
-            if identity("congestion_measured", {"link": link}) in run.firing:
+            measured = identity("congestion_measured", {"link": link}) in run.firing
+            if measured or link in run.moment.imported_only:
                 continue
             capacity = float(capacities(topology, forecast.keys)[crossing.column])
             evidence = {

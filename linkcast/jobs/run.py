@@ -33,6 +33,12 @@ class Moment:
         model = self.models.get(FORECASTER).model
         return pipeline.outlook(model, history, self.view.bookings, self.settings.horizon_bins)
 
+    @cached_property
+    def imported_only(self) -> frozenset[str]:
+        """Links with imported history and no live telemetry, about which nobody is paged."""
+        origins = self.view.load_join.origins
+        return frozenset(name for name, origin in origins.items() if origin.topic == "import")
+
     @property
     def history_start(self) -> int:
         """At least one bin before the boundary, and no earlier than the first load."""

@@ -62,7 +62,8 @@ class Staleness:
 
     def _links(self, moment: Moment) -> Iterator[Member]:
         view, boundary = moment.view, moment.boundary
-        topology, sources = view.topology, view.load_join.origins
+        topology, origins = view.topology, view.load_join.origins
+        sources = {name: origins[name] for name in origins if name not in moment.imported_only}
         recent = view.loads(boundary - self._limit, boundary)
         measured = [recent.index[name] for name in sources]
         # Only when something is silent is the whole window worth reading.
