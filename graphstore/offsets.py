@@ -22,7 +22,9 @@ def claim(connection: Connection, partitions: Collection[Partition]) -> dict[Par
     """Where to resume each of these partitions; None for one that is new."""
     sql_many(
         connection,
-        "insert into offsets (topic, partition) values (:topic, :partition) on conflict do nothing",
+        """insert into offsets (topic, partition) values (:topic, :partition)
+           on conflict (topic, partition) do update set caught_up_at = 'epoch'
+               where not isfinite(offsets.caught_up_at)""",
         [{"topic": topic, "partition": partition} for topic, partition in sorted(partitions)],
     )
     rows = sql(connection, "select topic, partition, next_offset from offsets")
@@ -48,6 +50,8 @@ def advance(connection: Connection, advances: Mapping[Partition, Advance]) -> No
 
 def mark_caught_up(connection: Connection, partitions: Collection[Partition], time: float) -> None:
     """All that these partitions held at `time` is stored."""
+    # Losing this in a crash only makes the next run wait a moment longer.
+    sql(connection, "set local synchronous_commit = off")
     sql_many(
         connection,
         """update offsets set caught_up_at = to_timestamp(:time)
@@ -57,6 +61,29 @@ def mark_caught_up(connection: Connection, partitions: Collection[Partition], ti
             for topic, number in sorted(partitions)
         ],
     )
+
+
+def mark_absent(connection: Connection, topics: Collection[str]) -> None:
+    """These topics do not exist, so nothing waits for them until they are claimed again."""
+    sql(
+        connection,
+        """update offsets set caught_up_at = 'infinity'
+           where topic = any(:topics) and isfinite(caught_up_at)""",
+        topics=list(topics),
+    )
+
+
+def restart_if_recreated(connection: Connection, topic: str, id_: str) -> bool:
+    """Forget the topic's offsets if it has had other ids and never this one. True only once."""
+    names = {"topic": topic, "id": id_}
+    is_new = sql(
+        connection, "insert into topic_ids values (:topic, :id) on conflict do nothing", **names
+    ).rowcount
+    others = "select exists (select from topic_ids where topic = :topic and id <> :id)"
+    if not (is_new and sql(connection, others, **names).scalar_one()):
+        return False
+    sql(connection, "delete from offsets where topic = :topic", topic=topic)
+    return True
 
 
 def caught_up_at(connection: Connection, topics: Collection[str]) -> float:

@@ -1,9 +1,10 @@
 """How to reach Kafka: the `[kafka]` table, and clients made from it."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, FilePath, SecretStr, model_validator
 
 from netmodel.settings import Period, Section
 
@@ -20,9 +21,21 @@ class KafkaSettings(Section):
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
     username: str | None = None
     password: SecretStr | None = None
-    ca_file: Path | None = None
-    cert_file: Path | None = None
-    key_file: Path | None = None
+    ca_file: FilePath | None = None  # default: the system's authorities
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _security_fits(self) -> Self:
+        """Credentials that would go unused mean that the connection is not what was intended."""
+        protocol = self.security_protocol
+        if protocol.startswith("SASL") and not (self.username and self.password):
+            raise ValueError(f"{protocol} needs a username and a password")
+        if not protocol.startswith("SASL") and (self.username or self.password):
+            raise ValueError('a username and password need security_protocol = "SASL_SSL"')
+        if not protocol.endswith("SSL") and (self.ca_file or self.cert_file or self.key_file):
+            raise ValueError('certificates need security_protocol = "SSL" or "SASL_SSL"')
+        return self
 
     def topic(self, name: str) -> str:
         return f"{self.prefix}.{name}"
@@ -42,18 +55,33 @@ class KafkaSettings(Section):
             "heartbeat_interval_ms": 1000,
             "metrics_enabled": False,
         }
-        return KafkaConsumer(**self._client(), **fixed | options)
+        return self._open(KafkaConsumer, fixed | options)
 
     def producer(self, **options: Any) -> "KafkaProducer":
         from kafka import KafkaProducer
 
         fixed = {"compression_type": "lz4", "linger_ms": 20, "batch_size": 262_144}
-        return KafkaProducer(**self._client(), metrics_enabled=False, **fixed | options)
+        return self._open(KafkaProducer, fixed | {"metrics_enabled": False} | options)
 
-    def admin(self) -> "KafkaAdminClient":
+    def admin(self, **options: Any) -> "KafkaAdminClient":
         from kafka import KafkaAdminClient
 
-        return KafkaAdminClient(**self._client())
+        return self._open(KafkaAdminClient, options)
+
+    def _open(self, kind: Callable[..., Any], options: dict[str, Any]) -> Any:
+        """A client that fails to connect would leave its I/O thread running, so close that."""
+        from kafka.net.compat import KafkaNetClient
+
+        with ExitStack() as on_failure:
+
+            def network(**config: Any) -> Any:
+                made = KafkaNetClient(**config)
+                on_failure.callback(made.close)
+                return made
+
+            client = kind(kafka_client=network, **self._client() | options)
+            on_failure.pop_all()
+        return client
 
     def _client(self) -> dict[str, Any]:
         files = {"cafile": self.ca_file, "certfile": self.cert_file, "keyfile": self.key_file}

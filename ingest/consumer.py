@@ -3,10 +3,17 @@
 import threading
 import time
 from collections.abc import Collection, Mapping
+from contextlib import closing
 
 import structlog
-from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
-from kafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaAdminClient,
+    KafkaConsumer,
+    OffsetAndMetadata,
+    TopicPartition,
+    errors,
+)
 from prometheus_client import Counter, Gauge
 
 from graphstore import offsets
@@ -15,6 +22,7 @@ from graphstore.errors import OffsetConflictError
 from ingest.batch import Batch, Decoder
 from ingest.clients import KafkaSettings
 from ingest.settings import IngestSettings
+from ingest.topics import Topics, report_loss
 
 log = structlog.get_logger()
 RECORDS = Counter("linkcast_records", "Records stored, rejected ones included")
@@ -22,21 +30,32 @@ REJECTED = Counter("linkcast_rejected_records", "Records stored as rejected", ["
 LAG = Gauge("linkcast_lag_records", "Records of this process's partitions not yet stored")
 
 _BATCH_RECORDS = 50_000
-_BATCH_SECONDS = 0.5
+_BATCH_SECONDS = 0.25
 _REQUEST_MS = 5000
+_SHORTEST_STALL = 30
+_POSITION_LOST = (
+    OffsetConflictError,
+    errors.IllegalStateError,  # a rebalance took the partition
+    errors.LogTruncationError,
+    errors.NoOffsetForPartitionError,
+    errors.OffsetOutOfRangeError,
+)
 
 
-class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Callbacks run on the client's I/O thread, so they only raise a flag."""
+class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Callbacks run on the client's I/O thread, so they only raise flags."""
 
-    def __init__(self, flag: threading.Event) -> None:
-        self._flag = flag
+    def __init__(self) -> None:
+        self.in_doubt = True  # the consumer's positions may differ from the stored offsets
+        self.joined = False
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        self._flag.set()
+        self.joined = False
+        self.in_doubt = True
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        self._flag.set()
+        self.in_doubt = True
+        self.joined = True
 
 
 class Ingester:
@@ -52,118 +71,160 @@ class Ingester:
         self.turned_at = time.monotonic()  # when the loop last came round
         self._store, self._kafka, self._decoders = store, kafka, decoders
         self._batch = Batch(store, settings)
-        self._in_doubt = threading.Event()
+        self._topics = Topics(store, list(decoders))
+        self._group = _Membership()
         self._stored: dict[offsets.Partition, int | None] = {}
         self._goal: tuple[float, dict[TopicPartition, int]] | None = None
+        self._moved_at = self.turned_at  # when it last stored something, or had nothing to store
+        self._caught_up_at = 0.0
+        self._outage: str | None = "connecting to Kafka"
+
+    def problem(self) -> str | None:
+        """Why this process is not ready, if it is not."""
+        behind = time.time() - self._caught_up_at > max(self._store.step, _SHORTEST_STALL)
+        return self._outage or self._topics.refusal or ("catching up" if behind else None)
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set. Outages of Kafka or Postgres are waited out."""
         while not stop.is_set():
             self.turned_at = time.monotonic()
             try:
-                consumer = self._kafka.consumer(group_id=self._kafka.group)
-                try:
-                    consumer.subscribe(list(self._decoders), listener=_Rebalances(self._in_doubt))
-                    self._consume(consumer, stop)
-                finally:
-                    consumer.close(autocommit=False, timeout_ms=3000)
-            except KafkaError as error:
+                with closing(self._kafka.admin(request_timeout_ms=_REQUEST_MS)) as admin:
+                    consumer = self._kafka.consumer(group_id=self._kafka.group)
+                    try:
+                        self._consume(admin, consumer, stop)
+                    finally:
+                        consumer.close(autocommit=False, timeout_ms=3000)
+            except (errors.KafkaError, OSError) as error:
                 log.warning("kafka_unavailable", role="ingest", error=str(error))
+                self._outage = f"cannot use Kafka: {error}"
                 stop.wait(1)
 
-    def _consume(self, consumer: KafkaConsumer, stop: threading.Event) -> None:
-        self._in_doubt.set()
+    def _consume(
+        self, admin: KafkaAdminClient, consumer: KafkaConsumer, stop: threading.Event
+    ) -> None:
+        self._group, self._moved_at = _Membership(), time.monotonic()
+        # A rebalance can wait a whole session for a member that died.
+        patience = max(3 * self._kafka.session_timeout, _SHORTEST_STALL)
         while not stop.is_set():
             self.turned_at = time.monotonic()
+            if self.turned_at - self._moved_at > patience:
+                raise errors.KafkaTimeoutError(f"no progress for {patience} s, so reconnecting")
             try:
-                if self._in_doubt.is_set():
-                    self._resume(consumer)
-                if advances := self._fill(consumer):
-                    self._commit(consumer, advances)
-                if not self._in_doubt.is_set():
-                    self._note_progress(consumer)
-            except (OffsetConflictError, NoOffsetForPartitionError, OffsetOutOfRangeError) as error:
-                log.info("resuming_from_stored_offsets", cause=str(error))
-                self._in_doubt.set()
+                self._turn(admin, consumer, stop)
+            except _POSITION_LOST as error:
+                if not self._group.in_doubt:
+                    log.info("resuming_from_stored_offsets", cause=str(error))
+                self._group.in_doubt = True
+                if isinstance(error, errors.LogTruncationError):
+                    raise  # which only a new consumer forgets
             except OUTAGE as error:
                 log.warning("database_unavailable", role="ingest", error=str(error))
-                self._in_doubt.set()
+                self._outage, self._group.in_doubt = "cannot write to Postgres", True
                 stop.wait(1)
+                self._moved_at = time.monotonic()
+
+    def _turn(
+        self, admin: KafkaAdminClient, consumer: KafkaConsumer, stop: threading.Event
+    ) -> None:
+        # 1. Read a batch from where the store left off.
+        if self._group.in_doubt and self._group.joined:
+            self._resume(consumer)
+        if subscribed := consumer.subscription():
+            self._fill(consumer)
+        # 2. Fetches name a topic and not its id, so only now is it known whose records these are.
+        if self._topics.refresh(admin):
+            self._group.in_doubt = True
+        if self._topics.present != (subscribed or set()):
+            self._subscribe(consumer)
+        if not self._topics.present:
+            self._note_caught_up(time.time())
+            stop.wait(1)
+        # 3. Store it, with the offsets that follow it.
+        elif not self._group.in_doubt:
+            self._commit(consumer)
+            self._note_progress(consumer)
+
+    def _subscribe(self, consumer: KafkaConsumer) -> None:
+        """Only to topics that exist: the client asks after a missing one ten times a second."""
+        self._group.in_doubt, self._group.joined = True, False
+        if self._topics.present:
+            consumer.subscribe(sorted(self._topics.present), listener=self._group)
+        else:
+            consumer.unsubscribe()
+        log.info("subscribed", topics=sorted(self._topics.present))
 
     def _resume(self, consumer: KafkaConsumer) -> None:
-        self._in_doubt.clear()
+        self._group.in_doubt, self._goal = False, None
         self._batch.clear()
-        self._goal = None
         assigned = list(consumer.assignment())
+        first = consumer.beginning_offsets(assigned, _REQUEST_MS) if assigned else {}
         with self._store.engine.begin() as connection:
             self._stored = offsets.claim(connection, assigned)
-        if not assigned:
-            return
-        first = consumer.beginning_offsets(assigned, _REQUEST_MS)
-        end = consumer.end_offsets(assigned, _REQUEST_MS)
+        # Asked after the store was, so that no consumer can have stored anything beyond it.
+        end = consumer.end_offsets(assigned, _REQUEST_MS) if assigned else {}
         for partition in assigned:
             offset = self._stored[partition]
             if offset is not None and not first[partition] <= offset <= end[partition]:
-                self._report_loss(partition, offset, first[partition])
-                offset = None
+                offset = self._skip_loss(partition, offset, first[partition], end[partition])
             consumer.seek(partition, first[partition] if offset is None else offset)
 
-    def _report_loss(self, partition: TopicPartition, stored: int, first: int) -> None:
-        reason = (
-            f"Kafka deleted offsets {stored} to {first - 1} before they were read"
-            if stored < first
-            else f"the topic was recreated or truncated: it no longer has offset {stored}"
-        )
-        log.error("records_lost", topic=partition.topic, partition=partition.partition, why=reason)
-        self._batch.arrival = time.time()
-        self._batch.reject(partition.topic, partition.partition, stored, reason, None)
-        self._batch.commit({partition: offsets.Advance(stored, first)})
-        self._stored[partition] = first
+    def _skip_loss(self, partition: TopicPartition, stored: int, first: int, end: int) -> int:
+        if stored < first:
+            to, why = first, f"Kafka deleted offsets {stored} to {first - 1} before they were read"
+        elif self._topics.has_id(partition.topic):
+            to, why = end, f"the partition was cut back from offset {stored} to {end}"
+        else:
+            to, why = first, f"the topic was recreated or cut back: it has no offset {stored}"
+        with self._store.engine.begin() as connection:
+            offsets.advance(connection, {partition: offsets.Advance(stored, to)})
+            report_loss(connection, partition.topic, why, partition.partition, stored)
+        self._stored[partition] = to
+        return to
 
-    def _fill(self, consumer: KafkaConsumer) -> dict[offsets.Partition, offsets.Advance]:
-        """Decode what arrives until the batch is full or due; nothing if the assignment changes."""
-        advances = {}
+    def _fill(self, consumer: KafkaConsumer) -> None:
+        """Decode what arrives until the batch is full or due, or the assignment changes."""
         deadline = time.monotonic() + _BATCH_SECONDS
         while self._batch.records < _BATCH_RECORDS and (left := deadline - time.monotonic()) > 0:
             polled = consumer.poll(timeout_ms=1000 * left)
-            if self._in_doubt.is_set():
-                return {}
-            for partition, records in polled.items():
-                topic, number = partition
+            if self._group.in_doubt:
+                return
+            for (topic, number), records in polled.items():
                 self._batch.read(self._decoders[topic], topic, number, records)
-                next_offset = records[-1].offset + 1
-                advances[partition] = offsets.Advance(self._stored[partition], next_offset)
-        return advances
 
-    def _commit(
-        self, consumer: KafkaConsumer, advances: Mapping[offsets.Partition, offsets.Advance]
-    ) -> None:
+    def _commit(self, consumer: KafkaConsumer) -> None:
+        # The position, unlike the last record's offset, also passes transaction markers.
+        reached = {p: consumer.position(p, _REQUEST_MS) for p in self._stored}
+        if self._group.in_doubt or None in reached.values():
+            raise OffsetConflictError("the assignment changed")
+        moved = {p: offset for p, offset in reached.items() if offset != self._stored[p]}
+        if not moved:
+            return
         records, rejections = self._batch.records, self._batch.rejections
-        self._batch.commit(advances)
-        reached = {partition: advance.next_offset for partition, advance in advances.items()}
-        self._stored.update(reached)
+        self._batch.commit({p: offsets.Advance(self._stored[p], to) for p, to in moved.items()})
+        self._stored.update(moved)
+        self._outage, self._moved_at = None, time.monotonic()
         RECORDS.inc(records)
         for rejection in rejections:
             REJECTED.labels(rejection.topic).inc()
         if rejections:
-            first = rejections[0]
-            log.warning(
-                "records_rejected", count=len(rejections), topic=first.topic, why=first.reason
-            )
+            log.warning("records_rejected", topic=rejections[0].topic, why=rejections[0].reason)
         # Only so that lag tools work: these are never read back.
-        consumer.commit_async({key: OffsetAndMetadata(to, "", -1) for key, to in reached.items()})
+        consumer.commit_async({p: OffsetAndMetadata(to, "", -1) for p, to in moved.items()})
 
     def _note_progress(self, consumer: KafkaConsumer) -> None:
         """Once all that the partitions held at some moment is stored, record that moment."""
-        if not self._stored:
-            return
+        stored = {partition: offset or 0 for partition, offset in self._stored.items()}
         if not self._goal:
-            self._goal = time.time(), consumer.end_offsets(list(self._stored), _REQUEST_MS)
+            asked_at = time.time()
+            self._goal = asked_at, consumer.end_offsets(list(stored), _REQUEST_MS) if stored else {}
         asked_at, ends = self._goal
-        # The position, unlike the stored offset, also passes transaction markers.
-        lag = sum(max(0, end - (consumer.position(p, _REQUEST_MS) or 0)) for p, end in ends.items())
-        LAG.set(lag)
-        if not lag and not self._in_doubt.is_set():
+        LAG.set(sum(max(0, (consumer.highwater(p) or ends[p]) - stored[p]) for p in stored))
+        if all(stored[partition] >= end for partition, end in ends.items()):
             with self._store.engine.begin() as connection:
                 offsets.mark_caught_up(connection, list(ends), asked_at)
-            self._goal = None
+            self._note_caught_up(asked_at)
+
+    def _note_caught_up(self, until: float) -> None:
+        self._goal = self._outage = None
+        self._caught_up_at, self._moved_at = until, time.monotonic()

@@ -2,20 +2,62 @@
 
 import logging
 import sys
+import time
+from collections.abc import MutableMapping
+from typing import Any
 
 import structlog
 from structlog import dev, processors
+
+_QUIET_SECONDS = 30
+_REMEMBERED = 1000
+
+
+class _Repeats:
+    """An outage fails every retry the same way, so say a warning only now and then."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, tuple[float, int]] = {}
+
+    def __call__(self, _: Any, level: str, event: MutableMapping[str, Any]) -> Any:
+        if level == "warning":
+            if len(self._said) > _REMEMBERED:
+                self._said.clear()
+            key, now = repr(event), time.monotonic()
+            said_at, skipped = self._said.get(key, (-float("inf"), 0))
+            if now - said_at < _QUIET_SECONDS:
+                self._said[key] = said_at, skipped + 1
+                raise structlog.DropEvent
+            self._said[key] = now, 0
+            if skipped:
+                event["repeated"] = skipped
+        return event
+
+
+class _Libraries(logging.Handler):
+    """Gives what libraries log the same form as the rest."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log = structlog.get_logger().bind(logger=record.name, message=record.getMessage())
+        level = min(record.levelno, logging.ERROR if record.exc_info else logging.WARNING)
+        log.log(level, "library_message", exc_info=record.exc_info)
 
 
 def configure(level: int = logging.INFO) -> None:
     render = dev.ConsoleRenderer if sys.stderr.isatty() else processors.JSONRenderer
     structlog.configure(
         processors=[
+            _Repeats(),
             processors.add_log_level,
             processors.TimeStamper("iso"),
             processors.format_exc_info,  # plain text: a richer traceback would show secrets
             render(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
+    # Never lower: the Kafka client's debug lines hold its settings, password and all.
+    logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], force=True)
+    # It reports each attempt to connect, where we report the outcome.
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    logging.captureWarnings(True)

@@ -8,6 +8,7 @@ import time
 import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import structlog
 from apscheduler.schedulers.background import BackgroundScheduler
@@ -30,6 +31,18 @@ _RENEW_SECONDS = 2
 _TICK_SECONDS = 0.1
 
 
+class _Lane:
+    """Jobs that run in turn. One that says how far it `looks_back` goes in the quick lane, whose
+    own short view and thread keep it from waiting for a forecast."""
+
+    def __init__(self, quick: bool) -> None:
+        self.quick = quick
+        self.turned_at = time.monotonic()
+        self.runner: Runner | None = None
+        self.paused_until = 0.0
+        self.problem: str | None = None
+
+
 class Scheduler:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.turned_at = time.monotonic()
@@ -40,11 +53,16 @@ class Scheduler:
         self._epoch: int | None = None
         self._lease_ends = 0.0
         self._trainer = ProcessTrainer()
-        self._runner: Runner | None = None
-        self._pause_until = 0.0
+        self._lanes = _Lane(quick=True), _Lane(quick=False)
+        self._renewal_problem: str | None = "asking for the lease"
+        LEADER.set_function(self.leads)
 
     def leads(self) -> bool:
         return self._epoch is not None and time.monotonic() < self._lease_ends
+
+    def problem(self) -> str | None:
+        """A standby is ready too."""
+        return self._renewal_problem or next(filter(None, (n.problem for n in self._lanes)), None)
 
     def run(self, stop: threading.Event) -> None:
         # A tick that falls while jobs run is skipped, which is no cause for a warning.
@@ -52,14 +70,26 @@ class Scheduler:
         timer = BackgroundScheduler(
             timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None}
         )
-        for task, seconds in ((self._renew, _RENEW_SECONDS), (self._tick, _TICK_SECONDS)):
-            timer.add_job(task, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
+        for lane in self._lanes:
+            tick = partial(self._tick, lane, stop)
+            timer.add_job(tick, "interval", seconds=_TICK_SECONDS, next_run_time=datetime.now(UTC))
         timer.start()
-        stop.wait()
+        try:
+            while not stop.is_set():
+                self.turned_at = min(lane.turned_at for lane in self._lanes)
+                # A leader whose jobs are stuck lets the lease lapse, so that a standby takes it.
+                if time.monotonic() - self.turned_at < self._settings.health.stall_after:
+                    self._renew()
+                if self._epoch is None:
+                    self._trainer.stop()
+                stop.wait(_RENEW_SECONDS)
+        finally:
+            # Not after the jobs, which may outlast us: their commits check the lease anyway.
+            self._trainer.stop()
+            with suppress(*OUTAGE), self._store.engine.begin() as connection:
+                lease.release(connection, self._holder)
         timer.shutdown()
         self._trainer.stop()
-        with suppress(*OUTAGE), self._store.engine.begin() as connection:
-            lease.release(connection, self._holder)
 
     def _renew(self) -> None:
         asked = time.monotonic()
@@ -68,35 +98,39 @@ class Scheduler:
                 epoch = lease.acquire(connection, self._holder, _LEASE_SECONDS)
         except OUTAGE as error:
             log.warning("database_unavailable", role="scheduler", error=str(error))
+            self._renewal_problem = "cannot write to Postgres"
             return
-        if epoch != self._epoch:
+        if epoch != self._epoch or not self._lease_ends:
             log.info("leading" if epoch else "standing_by", epoch=epoch)
-        self._epoch, self._lease_ends = epoch, asked + _LEASE_SECONDS
-        LEADER.set(epoch is not None)
+        self._epoch, self._lease_ends, self._renewal_problem = epoch, asked + _LEASE_SECONDS, None
+        self.publisher.wake.set()
 
-    def _tick(self) -> None:
-        self.turned_at, epoch = time.monotonic(), self._epoch
-        if epoch is None or not self.leads():
-            self._runner = None
-            return
-        if self.turned_at < self._pause_until:
-            return
-        try:
-            self._run_due(epoch)
-        except (LostLeaseError, *OUTAGE) as error:
-            log.warning("jobs_interrupted", error=str(error))
-            self._runner, self._pause_until = None, time.monotonic() + _RENEW_SECONDS
-        except Exception:
-            log.exception("jobs_failed")
-            self._runner, self._pause_until = None, time.monotonic() + _RENEW_SECONDS
+    def _tick(self, lane: _Lane, stop: threading.Event) -> None:
+        lane.turned_at, epoch = time.monotonic(), self._epoch
+        if epoch is None:
+            lane.runner = lane.problem = None
+        elif self.leads() and lane.turned_at >= lane.paused_until and not stop.is_set():
+            try:
+                self._run_due(lane, epoch)
+                lane.problem = None
+                return
+            except (LostLeaseError, *OUTAGE) as error:
+                log.warning("jobs_interrupted", error=str(error))
+            except Exception:
+                log.exception("jobs_failed")
+                lane.problem = "the jobs cannot run: see the log"
+            lane.runner, lane.paused_until = None, time.monotonic() + _RENEW_SECONDS
 
-    def _run_due(self, epoch: int) -> None:
-        now = time.time()
-        if not self._runner or self._runner.epoch != epoch:
-            jobs = schedule.jobs(self._settings, self._trainer)
-            wake = self.publisher.wake.set
-            self._runner = Runner(self._store, self._settings, jobs, epoch, now, wake)
-        if now >= self._runner.next_wake:
+    def _run_due(self, lane: _Lane, epoch: int) -> None:
+        if not lane.runner or lane.runner.epoch != epoch:
+            lane.runner = self._new_runner(lane, epoch)
+        if (now := time.time()) >= lane.runner.next_wake:
             with self._store.engine.connect() as connection:
                 caught_up = offsets.caught_up_at(connection, self._topics)
-            self._runner.run_due(now, caught_up, keep_going=True)
+            lane.runner.run_due(now, caught_up, live=True)
+
+    def _new_runner(self, lane: _Lane, epoch: int) -> Runner:
+        every = schedule.jobs(self._settings, self._trainer)
+        jobs = [job for job in every if hasattr(job, "looks_back") == lane.quick]
+        wake = self.publisher.wake.set
+        return Runner(self._store, self._settings, jobs, epoch, time.time(), wake)

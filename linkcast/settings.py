@@ -1,11 +1,18 @@
 """All settings: a TOML file, overridden by `LINKCAST_*` variables."""
 
+import os
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from diagnoser.settings import GicSettings
 from forecaster.settings import RgcnSettings
@@ -48,6 +55,12 @@ class AlertSettings(Section):
     resolve_after: Duration | None = None  # default: 2 steps
 
 
+class HealthSettings(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(8781, ge=0, le=65_535)
+    stall_after: Period = 5 * MINUTE  # a loop that has not come round for this long is stuck
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="LINKCAST_", env_nested_delimiter="__", frozen=True, hide_input_in_errors=True
@@ -68,6 +81,7 @@ class Settings(BaseSettings):
     congestion: CongestionSettings = CongestionSettings()
     scores: ScoreSettings = ScoreSettings()
     alerts: AlertSettings = AlertSettings()
+    health: HealthSettings = HealthSettings()
     api: ApiSettings = ApiSettings()
     alertmanager: AlertmanagerSettings = AlertmanagerSettings()
 
@@ -133,7 +147,19 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+        credentials = InitSettingsSource(settings_cls, _credentials(settings_cls.model_fields))
+        return env_settings, credentials, init_settings
+
+
+def _credentials(tables: Collection[str]) -> dict[str, Any]:
+    """Each file such as `kafka.password` in systemd's credentials folder holds that setting."""
+    found: dict[str, Any] = {}
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    for path in Path(folder).iterdir() if folder else ():
+        table, _, key = path.name.partition(".")
+        if table in tables and (value := path.read_text("utf-8-sig").strip("\r\n")):
+            found.setdefault(table, {})[key] = value
+    return found
 
 
 def load(path: Path | None) -> Settings:

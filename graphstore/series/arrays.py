@@ -1,6 +1,7 @@
 """Postgres arrays to and from numpy, in the binary wire format, with no Python object a value."""
 
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ _HEADER = struct.Struct(">iiiii")  # dimensions, has nulls, element type, length
 
 def _element(kind: str) -> np.dtype[Any]:
     return np.dtype([("size", ">i4"), ("value", f">{kind}")])
+
+
+def literal(integers: Iterable[int]) -> str:
+    """As text, which for a long list is many times quicker than the driver's own adapter."""
+    return "{" + ",".join(map(str, integers)) + "}"
 
 
 def encode(values: NDArray[Any], kind: str) -> bytes:

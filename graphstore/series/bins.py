@@ -1,6 +1,6 @@
 """The `bins` table: a log of changes to recent values, in the order they were committed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -62,13 +62,16 @@ def append(connection: Connection, new: Sequence[Row]) -> None:
             copy.write_row((row.measure, timestamp(row.time), row.effect, *packed))
 
 
-def read(connection: Connection, since: int, until: int, after: int = 0) -> list[Row]:
+def read(
+    connection: Connection, since: int, until: int, after: int = 0, *, measures: Collection[str]
+) -> list[Row]:
     """The rows in [since, until) with a revision past `after`, oldest first."""
     found = cursor(connection).execute(
         """select measure, date_part('epoch', time), effect, array_send(series), array_send(vals)
            from bins where revision > %s and time >= to_timestamp(%s) and time < to_timestamp(%s)
+               and measure = any(string_to_array(%s, ' '))
            order by revision""",
-        (after, float(since), float(until)),
+        (after, float(since), float(until), " ".join(measures)),
     )
     return [
         Row(measure, int(time), effect, arrays.decode(series, "i4"), arrays.decode(values, "f8"))

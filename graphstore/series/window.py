@@ -1,6 +1,7 @@
 """Stored values over a stretch of time, held in memory and kept current."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -77,15 +78,27 @@ class Grid:
 
 
 class Window:
-    """A grid for each measure over [start, end), which are multiples of the step."""
+    """A grid for each measure over [start, end), which are multiples of the step.
 
-    def __init__(self, connection: Connection, store: Store, start: int, end: int) -> None:
+    If `measures` are given, the other grids stay empty.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        store: Store,
+        start: int,
+        end: int,
+        measures: Collection[str] | None = None,
+    ) -> None:
+        self._measures = MEASURES if measures is None else measures
         self.start, self.end = start, end
         self.revision = 0
         self.grids = {name: Grid(start, end, m.step(store)) for name, m in MEASURES.items()}
         ids = defaultdict(list)
         for id_, name in catalog.names(connection).items():
-            ids[name.measure].append(id_)
+            if name.measure in self._measures:
+                ids[name.measure].append(id_)
         first, last = days.extent(connection) or (0, 0)
         for day in range(max(first, start // DAY * DAY), min(last, end), DAY):
             for measure, series in ids.items():
@@ -94,6 +107,7 @@ class Window:
     def catch_up(self, connection: Connection, revision: int) -> None:
         """Apply what was logged since the last call. `revision` is the newest in this snapshot."""
         if revision > self.revision:
-            for row in bins.read(connection, self.start, self.end, self.revision):
+            span = self.start, self.end
+            for row in bins.read(connection, *span, self.revision, measures=self._measures):
                 self.grids[row.measure].apply(connection, row)
             self.revision = revision

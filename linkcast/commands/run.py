@@ -19,10 +19,9 @@ def command(
     config: Config = None,
 ) -> None:
     """Run the daemon."""
-    from linkcast import daemon, logs
-    from linkcast.cli import FAILED
+    from linkcast import logs
+    from linkcast.daemon import Daemon
 
     settings = prepare(config)
     logs.configure()
-    if not daemon.run(settings, [str(chosen) for chosen in role or Role]):
-        raise typer.Exit(FAILED)
+    raise typer.Exit(Daemon(settings, {str(chosen) for chosen in role or Role}).run())

@@ -1,6 +1,7 @@
 """Runs the jobs that are due and commits their results. Live and replay both use it."""
 
 import hashlib
+import math
 import time
 from collections.abc import Callable, Sequence
 
@@ -36,37 +37,39 @@ class Runner:
         published: Callable[[], object],
     ) -> None:
         """`published` is called whenever the outbox has gained messages."""
-        self.view = View(store, settings.view_span)
+        # Two steps more, since a run can be that far behind the clock.
+        needs = [getattr(job, "looks_back", math.inf) + 2 * settings.step for job in jobs]
+        self.view = View(store, int(min(settings.view_span, max(needs, default=0))))
         self.epoch = epoch
         self._store, self._settings, self._jobs = store, settings, jobs
         self._published = published
         self._models = ServingModels(store)
-        with store.snapshot() as connection:
-            self._firing = {alert.identity: alert for alert in alerts.read(connection)}
-            self._states = runs.states(connection)
+        self._recall()
+        with store.engine.connect() as connection:
             latest = runs.latest(connection)
         self._next: dict[str, int] = {}
         for job in jobs:
+            FAILURES.labels(job.name)
             last = latest.get(job.name, self._boundary(job, start) - 1)
             self._next[job.name] = (last // job.period + 1) * job.period
 
     @property
     def next_wake(self) -> float:
         """The clock at which the next run is due."""
-        return min(self._next[job.name] + self._grace(job) for job in self._jobs)
+        return min((self._next[j.name] + self._grace(j) for j in self._jobs), default=math.inf)
 
-    def run_due(
-        self, now: float, caught_up: float = float("inf"), keep_going: bool = False
-    ) -> None:
+    def run_due(self, now: float, caught_up: float = math.inf, live: bool = False) -> None:
         """Each job runs for its latest boundary only: missed ones are not made up for.
 
-        A run waits until ingest is `caught_up` to its time, but for no more than a step. With
-        `keep_going`, a job that fails is logged and skipped.
+        A run waits until ingest is `caught_up` to its time, but for no more than a step. When
+        `live`, a job that fails is logged and skipped, and another runner may be at work.
         """
         ready = max(min(now, caught_up), now - self._settings.step)
         due = [job for job in self._jobs if self._boundary(job, ready) >= self._next[job.name]]
         if not due:
             return
+        if live:
+            self._recall()
         inbox.fold(self._store, now)
         self.view.refresh(now)
         self._models.refresh()
@@ -85,12 +88,17 @@ class Runner:
             except (LostLeaseError, *OUTAGE):
                 raise
             except Exception:
-                if not keep_going:
+                if not live:
                     raise
                 FAILURES.labels(job.name).inc()
                 log.exception("job_failed", job=job.name, boundary=rfc3339(boundary))
             self._next[job.name] = (boundary // job.period + 1) * job.period
             SECONDS.labels(job.name).observe(time.perf_counter() - began)
+
+    def _recall(self) -> None:
+        with self._store.snapshot() as connection:
+            self._firing = {alert.identity: alert for alert in alerts.read(connection)}
+            self._states = runs.states(connection)
 
     def _grace(self, job: Job) -> float:
         return self._settings.grace_for(job.period)

@@ -3,14 +3,20 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+import structlog
 import torch
 
 from gnn.training import Progress
+from graphstore.database import OUTAGE
 from graphstore.models import ModelVersion
 from graphstore.view import View
 from linkcast import logs
@@ -21,6 +27,8 @@ from linkcast.training.kinds import KINDS
 
 if TYPE_CHECKING:
     from linkcast.jobs.run import Moment
+
+log = structlog.get_logger()
 
 
 class Trainer(Protocol):
@@ -37,10 +45,9 @@ class Trainer(Protocol):
 
 def _train(
     view: View, settings: Settings, version: ModelVersion, progress: Progress | None
-) -> None:
+) -> candidate.Outcome:
     kind, boundary, drift = KINDS[version.kind], int(version.boundary), version.reason == "drift"
-    outcome = candidate.train_candidate(kind, view, settings, boundary, drift, progress)
-    candidate.record(view.store, version, outcome)
+    return candidate.train_candidate(kind, view, settings, boundary, drift, progress)
 
 
 class InlineTrainer:
@@ -53,7 +60,8 @@ class InlineTrainer:
         return len(KINDS)
 
     def start(self, version: ModelVersion, moment: "Moment") -> None:
-        _train(moment.view, moment.settings, version, self._progress_of(version.name))
+        outcome = _train(moment.view, moment.settings, version, self._progress_of(version.name))
+        candidate.record(moment.view.store, version, outcome)
         moment.models.refresh()
 
     def is_running(self, name: str) -> bool:
@@ -70,41 +78,61 @@ class ProcessTrainer:
         self._process: BaseProcess | None = None
 
     def room(self) -> int:
-        return 0 if self._process and self._process.is_alive() else 1
+        return 0 if (process := self._process) and process.is_alive() else 1
 
     def start(self, version: ModelVersion, moment: "Moment") -> None:
-        self._process = multiprocessing.get_context("spawn").Process(
+        process = multiprocessing.get_context("spawn").Process(
             target=_train_apart, args=(moment.settings, version), name=version.name, daemon=True
         )
-        self._process.start()
+        process.start()
+        self._process = process
+        assert process.pid
+        log.info("training_started", model=version.name, reason=version.reason, pid=process.pid)
+        # From here, so that even its imports give way. If memory runs out, it is the one to go.
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+            Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
 
     def is_running(self, name: str) -> bool:
-        return bool(self._process and self._process.name == name and self._process.is_alive())
+        return bool((process := self._process) and process.name == name and process.is_alive())
 
     def failure(self, name: str) -> str | None:
-        if not self._process or self._process.name != name or not self._process.exitcode:
+        process = self._process
+        if not process or process.name != name or not (code := process.exitcode):
             return None
-        code = self._process.exitcode
         ending = (
             f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with {code}"
         )
         return f"the training process {ending}"
 
     def stop(self) -> None:
-        if self._process:
-            self._process.kill()
-            self._process.join()
+        """This is no failure: the training is due again under the next leader."""
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.join()
 
 
 def _train_apart(settings: Settings, version: ModelVersion) -> None:
-    os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the daemon hears Ctrl-C, and ends us
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     torch.set_num_threads(max(1, torch.get_num_threads() - 1))
     logs.configure()
-    with connect(settings) as store:
-        now = version.boundary + settings.grace_for(settings.step)
-        _train(View(store, settings.view_span).refresh(now), settings, version, None)
+    now, outcome = version.boundary + settings.grace_for(settings.step), None
+    while True:
+        try:
+            with connect(settings) as store:
+                outcome = outcome or _train(
+                    View(store, settings.view_span).refresh(now), settings, version, None
+                )
+                candidate.record(store, version, outcome)
+            return
+        except OUTAGE as error:
+            log.warning("database_unavailable", role="trainer", error=str(error))
+            time.sleep(2)
+        except Exception:
+            log.exception("training_crashed", model=version.name)
+            sys.exit(1)
 
 
 def _exit_with_parent() -> None:

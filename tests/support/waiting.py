@@ -3,10 +3,10 @@
 import time
 
 
-def wait_for(condition, seconds=60, what=None):
+def wait_for(condition, seconds=60, what=None, pause=0.1):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return value
