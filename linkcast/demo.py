@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from linkcast.settings import Settings
-from linkcast.simulation import Script, Simulation, Span
+from linkcast.simulation import BOOKING, Script, Simulation, Span
 from netmodel.limits import sustained
 from netmodel.settings import DAY, HOUR, MINUTE, format_duration
 
+_OVERLOADS_SHOWN = 3  # the first ones
 _MONDAY = 1_767_571_200  # 2026-01-05; a fixed date makes every run the same
 
 
@@ -18,6 +19,7 @@ def _at(day: int, hour: int) -> int:
     return _MONDAY + day * DAY + hour * HOUR
 
 
+_AT_THE_PEAK, _AT_NIGHT = Span(_at(1, 18), _at(1, 20)), Span(_at(4, 3), _at(4, 5))
 SCRIPT = Script(
     whole=Span(_MONDAY, _at(2, 21)),
     step=5 * MINUTE,
@@ -25,8 +27,7 @@ SCRIPT = Script(
     lossy=Span(_at(2, 3), _at(2, 4)),
     silent=Span(_at(2, 6), _at(2, 7)),
     cut=Span(_at(2, 9), _at(3, 0)),
-    # Booked for the evening peak at first, then moved to a night.
-    bookings=((_at(1, 13), Span(_at(1, 18), _at(1, 20))), (_at(1, 16), Span(_at(4, 3), _at(4, 5)))),
+    bookings=((_at(1, 13), _AT_THE_PEAK), (_at(1, 16), _AT_NIGHT)),
 )
 SETTINGS: dict[str, Any] = {"forecast": {"every": "30m"}, "training": {"window": "3d"}}
 
@@ -50,9 +51,8 @@ def findings(simulation: Simulation, settings: Settings, alerts: Alerts) -> Iter
         side = "before" if caught < time else "after"
         return what, _clock(time), kind, f"{format_duration(abs(caught - time))} {side}"
 
-    booked_at, window = script.bookings[0]
     drain = f"A drain of {simulation.cut} is booked for the peak"
-    yield row(drain, window.start, booked_at, "maintenance_unsafe", "splice-repair")
+    yield row(drain, _AT_THE_PEAK.start, script.bookings[0][0], "maintenance_unsafe", BOOKING)
     lossy, silent = script.lossy.start, script.silent.start
     yield row(
         f"{simulation.lossy} turns lossy", lossy, lossy, "congestion_diagnosed", simulation.lossy
@@ -60,7 +60,7 @@ def findings(simulation: Simulation, settings: Settings, alerts: Alerts) -> Iter
     yield row(
         f"{simulation.silent} stops reporting", silent, silent, "telemetry_stale", simulation.silent
     )
-    for link, time in _overloads(simulation, settings):
+    for link, time in _overloads(simulation, settings)[:_OVERLOADS_SHOWN]:
         what = f"{link} congests, after {simulation.cut} is cut"
         for kind in ("congestion_forecast", "congestion_measured"):
             yield row(what, time, script.cut.start, kind, link)

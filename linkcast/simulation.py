@@ -17,6 +17,7 @@ from netmodel.routing import route
 from netmodel.simulated import demands_over_time, gravity
 from netmodel.topology import Link, Node, Topology
 
+BOOKING = "splice-repair"
 _TOTAL_BPS = 900e9
 _PORT_BPS = 10e9
 _USUAL_PEAK = 0.6  # the utilization that capacities are chosen for
@@ -43,8 +44,8 @@ class Script:
     cut: Span
     lossy: Span
     silent: Span
-    # Each time that the drain of the cut circuit is booked anew, and for which window.
-    bookings: tuple[tuple[int, Span], ...] = ()
+    # Each time that the drain of the cut circuit is booked anew: for a window, or cancelled.
+    bookings: tuple[tuple[int, Span | None], ...] = ()
 
 
 def real_topology(name: str) -> tuple[list[Node], list[tuple[str, str, float]]]:
@@ -109,8 +110,8 @@ class Simulation:
                     yield _message("topology", time, time, link=link.name, up=up)
         for booked_at, window in self.script.bookings:
             if time == booked_at:
-                fields = {"id": "splice-repair", "circuits": [self.cut], **window._asdict()}
-                yield _message("maintenance", time, time, **fields)
+                when = window._asdict() if window else {"cancelled": True}
+                yield _message("maintenance", time, time, id=BOOKING, circuits=[self.cut], **when)
 
     def _telemetry(self, index: int, time: int) -> Iterator[Message]:
         script, topology = self.script, self.topology
