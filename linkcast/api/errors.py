@@ -53,10 +53,9 @@ def _explain(_: Request, error: Exception) -> Response:
             for found in error.errors()[:_MOST_PROBLEMS]
         )
         return refusal(422, *problems)
-    if isinstance(error, FieldError):
-        return refusal(error.status, Problem(field=error.field, message=_printable(error)))
     if isinstance(error, UsageError):
-        return refusal(422, Problem(message=_printable(error)))
+        problem = Problem(field=getattr(error, "field", None), message=_printable(error))
+        return refusal(error.status if isinstance(error, FieldError) else 422, problem)
     if isinstance(error, HTTPException):
         return refusal(error.status_code, Problem(message=error.detail), headers=error.headers)
     if isinstance(error, OUTAGE):
