@@ -36,7 +36,7 @@ def single_failures(topology: Topology) -> list[Failure]:
     opposite, links = opposite_links(topology), topology.links
     parents = {bundle.parent for bundle in bundles(topology)}
     circuits: dict[frozenset[int], str] = {}
-    groups = defaultdict(set)
+    groups: dict[str, set[int]] = defaultdict(set)
     for index, link in enumerate(links):
         if link.is_core and link.up:
             both = {index, *(topology.link_index[name] for name in opposite[link.name])}

@@ -45,6 +45,7 @@ class Plan:
     timeline: Timeline
     bookings: tuple[Booking, ...]
     now: float
+    restored: tuple[Booking, ...] = ()  # work to be thought of as not done
 
     @classmethod
     def of(cls, timeline: Timeline, bookings: Iterable[Booking], now: float) -> Plan:
@@ -57,9 +58,8 @@ class Plan:
 
     def at(self, time: float) -> Topology:
         topology = self.current
-        for booking in self.bookings:
-            if booking.end <= time:
-                topology = self.undo(topology, booking)
+        for booking in (*self.restored, *(b for b in self.bookings if b.end <= time)):
+            topology = self._undo(topology, booking)
         for booking in self.bookings:
             if booking.start <= time < booking.end:
                 topology = booking.change.apply(topology)
@@ -81,7 +81,7 @@ class Plan:
 
         return replace(self, bookings=tuple(b for b in self.bookings if not unbegun(b)))
 
-    def undo(self, topology: Topology, booking: Booking) -> Topology:
+    def _undo(self, topology: Topology, booking: Booking) -> Topology:
         """`topology` with what `booking` has already taken out put back."""
         if booking.start - EARLY > self.now:
             return topology

@@ -13,16 +13,18 @@ from scipy import sparse
 from forecaster.inference.anchor import Spread
 from forecaster.inference.arrays import Flags, Floats, Indices, Values, project, spread
 from forecaster.inference.observed import Epoch
-from forecaster.inference.router import columns_of, routing_key, shares_of
+from forecaster.inference.router import columns_of, loads_by_hop, routing_key, shares_of
 from forecaster.inference.tomography import Shift, mean_demands, pair_variances, spread_of
-from forecaster.rgcn.past import mean, median
+from forecaster.rgcn.past import mean, median, quantiles
 from netmodel.history import TrafficHistory
+from netmodel.hops import hops_of
 from netmodel.settings import DAY, HOUR, MINUTE
 from netmodel.topology import Pair, Topology
 
 FLOW_NOISE = 0.1  # of a pair's volume in one bin, from sampling and timeouts
 AGREEMENT = 0.1  # flows and counters that differ by less agree
 _MOST_HIDDEN_PAIRS = 20_000
+_BALANCED = 0.01  # of a node's traffic: counters of what it only passes on differ by less
 _MOST_SHIFTS = 32
 _REFIT_EVERY = 6 * HOUR
 _EDGE = 15 * MINUTE  # on each side of a change, over which the jump in the loads is measured
@@ -100,7 +102,8 @@ def fit_demands(
         typical = median((loads[rows] - explained).astype(np.float32).T).astype(np.float64)
         return np.where(columns_of(topology, keys).down, 0, typical)
 
-    candidates = hidden_pairs(main.topology)
+    transit = _transit_nodes(main.topology, keys, loads[rows])
+    candidates = hidden_pairs(main.topology, transit)
     if complete:  # what is missing then comes from pairs that no exporter sees
         exported = {pair for pair, volume in zip(flows.keys, seen, strict=True) if volume}
         candidates = tuple(pair for pair in candidates if pair not in exported)
@@ -157,16 +160,38 @@ def _compare(loads: Values, routed: Values) -> tuple[float, bool, bool]:
 
 
 @lru_cache(maxsize=8)
-def hidden_pairs(topology: Topology) -> tuple[Pair, ...]:
+def hidden_pairs(topology: Topology, transit: frozenset[str] = frozenset()) -> tuple[Pair, ...]:
     """Every pair of nodes; in a large network, neighbours and the nodes likeliest to be ends."""
     core = [link for link in topology.links if link.is_core and link.dst]
     size = dict.fromkeys(sorted({link.src for link in core} | {k.dst or "" for k in core}), 0.0)
     for link in topology.links:
         if link.src in size:
             size[link.src] += (link.capacity_bps or 1) * (1 if link.is_core else 1000)
-    ends = sorted(size, key=lambda node: -size[node])[: int(_MOST_HIDDEN_PAIRS**0.5)]
+    ends = sorted(size, key=lambda node: -size[node])
+    ends = [node for node in ends if node not in transit][: int(_MOST_HIDDEN_PAIRS**0.5)]
     pairs = {(a, b) for a in ends for b in ends} | {(link.src, link.dst or "") for link in core}
-    return tuple(sorted(pair for pair in pairs if pair[0] != pair[1]))
+    return tuple(sorted(pair for pair in pairs if pair[0] != pair[1] and transit.isdisjoint(pair)))
+
+
+def _transit_nodes(topology: Topology, keys: tuple[str, ...], loads: Values) -> frozenset[str]:
+    """Nodes with no edge port that send on, bin after bin, just what they receive.
+
+    That shows nothing where each link carries the same both ways, so those are left out.
+    """
+    hops = hops_of(topology)
+    if not len(hops.src) or len(loads) < 12:
+        return frozenset()
+    by_hop = loads_by_hop(loads, hops.onto @ columns_of(topology, keys).from_links)
+    nodes = sparse.eye_array(hops.nodes, format="csr")
+    sent, received = by_hop @ nodes[hops.src], by_hop @ nodes[hops.dst]
+    own = quantiles(abs(sent - received).T.astype(np.float32), [0.9])[0]
+    level = median((sent + received).T.astype(np.float32)) / 2
+    between = sparse.csr_array(
+        (mean(by_hop.astype(np.float32), 0), (hops.src, hops.dst)), nodes.shape
+    )
+    lopsided = abs(between - between.T).sum(1) > 10 * _BALANCED * level
+    found = {topology.nodes[n].name for n in np.flatnonzero((own < _BALANCED * level) & lopsided)}
+    return frozenset(found - {link.src for link in topology.links if link.role != "core"})
 
 
 def _spells(

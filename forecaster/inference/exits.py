@@ -23,7 +23,6 @@ class Failover:
 
     carry: sparse.csr_array
     stranded: tuple[int, ...] = ()
-    rehomed: tuple[tuple[int, str, bool], ...] = ()  # column, the node it left, whether inbound
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,7 @@ class Exits:
         size = len(self.keys)
         column = {key: index for index, key in enumerate(self.keys)}
         gains: dict[int, Floats] = defaultdict(lambda: np.zeros(size))
-        stranded, rehomed = [], []
+        stranded: list[int] = []
         ports = [b for b in bundles(after) if after.links[b.members[0]].role != "core"]
         for port in ports:
             lost = [m for m in port.members if m not in port.working(after)]
@@ -68,13 +67,11 @@ class Exits:
                     gains[index] += moved
                 if not heirs:
                     stranded += sources
-                elif not port.working(after):
-                    rehomed += [(index, node, way == _INBOUND) for index in sources]
         carry = sparse.csr_array((size, size))
         if gains:
             pick = sparse.eye_array(size, format="csr")[list(gains)]
             carry = (pick.T @ sparse.csr_array(np.array(list(gains.values())))).tocsr()
-        return Failover(carry, tuple(stranded), tuple(rehomed))
+        return Failover(carry, tuple(stranded))
 
     def _detour(self, topology: Topology, old: str, new: str, way: int, volume: float) -> Floats:
         """By column: the change in the core for each bit/s that moves between two exits."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from forecaster.inference.arrays import Flags, Floats, Indices
+from forecaster.inference.arrays import Flags, Floats, Indices, Values
 from netmodel.hops import Hops, bundles, hops_of, working_capacity
 from netmodel.routing import Forwarding, route
 from netmodel.topology import Pair, Topology
@@ -51,6 +51,13 @@ def shares_of(
 ) -> sparse.csr_array:
     """[pair, column]."""
     return route(topology, pairs) @ columns_of(topology, keys).from_links
+
+
+def loads_by_hop(loads: Values, counters: sparse.csr_array) -> Floats:
+    """[row, hop] from whichever of its `counters[hop, column]` have a value."""
+    with np.errstate(invalid="ignore"):
+        seen = np.nan_to_num(loads).astype(np.float64) @ (counters > 0).T
+        return np.asarray(seen / (np.isfinite(loads).astype(np.float64) @ counters.T))
 
 
 @lru_cache(maxsize=256)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
-from forecaster.inference.arrays import Floats, Values
+from forecaster.inference.arrays import Values
 from forecaster.inference.demands import covered_bins
 from forecaster.inference.observed import Epoch
-from forecaster.inference.router import columns_of
+from forecaster.inference.router import columns_of, loads_by_hop
 from forecaster.inference.tables import Observations, Signal
 from netmodel.history import TrafficHistory
 from netmodel.hops import hops_of
@@ -32,7 +31,7 @@ def observe(history: TrafficHistory, loads: Values, epoch: Epoch) -> Observation
     blocks = rows[len(rows) % width :].reshape(-1, width)[-_MOST_BLOCKS:]
     counters = hops.onto @ columns_of(epoch.topology, history.loads.keys).from_links
     block_flows = np.array([np.nan_to_num(flows[block]).mean(0, np.float64) for block in blocks])
-    block_loads = np.array([_by_hop(loads[block].mean(0), counters) for block in blocks])
+    block_loads = loads_by_hop(np.array([loads[block].mean(0) for block in blocks]), counters)
     known = np.isfinite(block_loads)
     block_loads = np.nan_to_num(block_loads)
     if not (typical := block_loads.sum() / max(1, known.sum())) > 0:
@@ -49,10 +48,3 @@ def observe(history: TrafficHistory, loads: Values, epoch: Epoch) -> Observation
     weight = (known[whole].mean(0) > 0.9) / (level**2 + (0.3 * typical) ** 2)
     levels = Signal(block_flows[whole].mean(0)[None], level[None], weight[None])
     return Observations(hops, Ends.of(epoch.topology, history.demands.keys), (changes, levels))
-
-
-def _by_hop(loads: Values, counters: sparse.csr_array) -> Floats:
-    """Each hop's load from whichever of its counters have a value."""
-    with np.errstate(invalid="ignore"):
-        seen = (counters > 0) @ np.nan_to_num(loads).astype(np.float64)
-        return np.asarray(seen / (counters @ np.isfinite(loads).astype(np.float64)))

@@ -11,7 +11,7 @@ from scipy import sparse
 from forecaster.inference.anchor import Anchor
 from forecaster.inference.arrays import Flags, Floats, Indices, Values, differing, spread
 from forecaster.inference.demands import Demands, fit_demands
-from forecaster.inference.exits import Exits
+from forecaster.inference.exits import Exits, Failover
 from forecaster.inference.knowledge import Knowledge
 from forecaster.inference.observed import (
     Epoch,
@@ -147,11 +147,20 @@ class Survey:
         switched = columns_of(before, self.keys).down != columns_of(after, self.keys).down
         moved: Flags = switched.copy()
         moved[differing(self.shares(before), self.shares(after)).indices] = True
-        if (switched & ~columns_of(after, self.keys).core).any():
-            for old, new in ((before, after), (after, before)):
-                old, new = self.paths.likeliest(old), self.paths.likeliest(new)
-                moved[self.exits.failover(old, new).carry.indices] = True
+        for old, new in ((before, after), (after, before)):
+            moved[self.failover(old, new).carry.indices] = True
         return moved
+
+    def failover(self, before: Topology, after: Topology) -> Failover:
+        """Where the traffic goes of the edge ports that are out in `after` only."""
+        old, new = columns_of(before, self.keys), columns_of(after, self.keys)
+        if not (new.down & ~old.down & ~new.core).any():
+            return Failover(sparse.csr_array((len(self.keys), len(self.keys))))
+        return self.exits.failover(self.paths.likeliest(before), self.paths.likeliest(after))
+
+    @property
+    def latest_loads(self) -> Floats:
+        return mean(self.offered[-3:], 0).astype(np.float64)
 
     def _mask_transitions(self, values: Values) -> None:
         mixed, loads = np.ones(len(values), np.bool_), self.history.loads

@@ -8,6 +8,7 @@ from linkcast.jobs.run import Job
 from linkcast.jobs.score import ScoreForecasts
 from linkcast.jobs.staleness import Staleness
 from linkcast.jobs.tidy import Tidy
+from linkcast.jobs.verdicts import Verdicts
 from linkcast.settings import Settings
 from linkcast.training.trainers import Trainer
 
@@ -20,6 +21,7 @@ def jobs(settings: Settings, trainer: Trainer) -> list[Job]:
         MeasuredCongestion(settings),
         Staleness(settings),
         ForecastLoads(settings),
+        Verdicts(settings),
         ScoreForecasts(settings),
         Tidy(settings),
     ]

@@ -1,0 +1,68 @@
+"""What is asked, and of what state of affairs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from forecaster import calibration
+from forecaster.inference.survey import Survey
+from forecaster.pipeline import Outlook
+from netmodel.change import Booking, Change
+from netmodel.limits import CongestionSettings
+from netmodel.settings import DAY
+
+FURTHEST = 14 * DAY  # ahead of now, by which a window must end
+
+
+class QuestionError(ValueError):
+    """A question that cannot be answered as it is put."""
+
+
+class Demand(NamedTuple):
+    """Between two nodes or sites."""
+
+    src: str
+    dst: str
+    bps: float
+
+
+@dataclass(frozen=True)
+class Question:
+    """`booking` stands in for any that is booked under its id.
+
+    `growth` multiplies all traffic, and a `matrix` replaces the forecast of the core's.
+    """
+
+    booking: Booking
+    growth: float = 1.0
+    matrix: tuple[Demand, ...] | None = None
+
+    @property
+    def only_traffic(self) -> bool:
+        """With no change to the network, it is the traffic that is on trial."""
+        return self.booking.change == Change(one_way=self.booking.change.one_way)
+
+
+@dataclass(frozen=True, eq=False)
+class Situation:
+    outlook: Outlook
+    limits: CongestionSettings = field(default_factory=CongestionSettings)
+    stale_bins: int = 4
+    lagging: bool = False  # ingest has not caught up
+    stretch: ArrayLike = field(default_factory=calibration.neutral)
+    model: str = "baseline"
+
+    @property
+    def survey(self) -> Survey:
+        return self.outlook.scenarios.survey
+
+    @property
+    def now(self) -> int:
+        return self.survey.history.loads.end
+
+    @property
+    def step(self) -> int:
+        return self.survey.history.loads.step
