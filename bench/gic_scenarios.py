@@ -12,6 +12,7 @@ import networkx as nx
 import numpy as np
 import topohub
 
+from diagnoser import gic
 from netmodel.history import ProbeHistory, Route
 from netmodel.series import Series
 from netmodel.timeline import Timeline
@@ -128,3 +129,18 @@ def draw(scenario: Scenario, rounds: int, seed: int, graph: nx.DiGraph | None = 
     received = rng.binomial(scenario.packets, delivered) + 0 * sent
     history = as_history(as_topology(graph), routes, sent, received)
     return Drawn(history, tuple(f"{a}>{b}" for a, b in hops), crosses, congested)
+
+
+def probabilities(
+    model: gic.GicModel | None, history: ProbeHistory, first: int, links: tuple[str, ...]
+) -> np.ndarray:
+    """[round, link]: what the service would publish for the rounds from `first` on."""
+    found = np.zeros((len(history.sent.values) - first, len(links)))
+    for diagnosis in gic.diagnose(model, history, first * STEP):
+        found[diagnosis.time // STEP - first] = [diagnosis.links.get(link, 0) for link in links]
+    return found
+
+
+def markdown(header, rows) -> str:
+    lines = header, ["---"] * len(header), *rows
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

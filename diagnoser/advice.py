@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import compress, permutations, product
+from itertools import permutations, product
 
 import numpy as np
 from scipy import sparse
 
-from diagnoser.coverage import Indices, cover, crossings
+from diagnoser.coverage import Indices, crossings, latest_coverage
 from netmodel.history import ProbeHistory, Route
 from netmodel.topology import Link
 
@@ -33,8 +33,8 @@ class Advice:
 def advise(history: ProbeHistory, most: int = 5) -> Advice:
     """For the routes probed anywhere in `history`, over its latest topology."""
     topology = history.timeline.at(history.sent.end)
-    routes = tuple(compress(history.sent.keys, np.nansum(history.sent.values, axis=0)))
-    coverage, names = cover(topology, routes), [link.name for link in topology.links]
+    coverage, names = latest_coverage(history), [link.name for link in topology.links]
+    routes = coverage.routes
     covered = np.array([topology.link_index[link] for link in coverage.links], np.int64)
     groups = [covered[group] for group in coverage.groups(np.ones(len(routes), np.bool_))]
     core = topology.up & (topology.dst >= 0)

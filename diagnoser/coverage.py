@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from netmodel.history import Route
+from netmodel.history import ProbeHistory, Route
 from netmodel.routing import route
 from netmodel.topology import Pair, Topology
 
@@ -130,17 +130,24 @@ def cover(topology: Topology, routes: tuple[Route, ...]) -> Coverage:
     )
 
 
+def latest_coverage(history: ProbeHistory) -> Coverage:
+    """Of the routes probed anywhere in `history`, over its latest topology."""
+    routes = compress(history.sent.keys, np.nansum(history.sent.values, axis=0))
+    return cover(history.timeline.at(history.sent.end), tuple(routes))
+
+
 def crossings(topology: Topology, routes: Sequence[Route]) -> sparse.csr_array:
     """[route, link]: how often a packet crosses each link, on average.
 
     A route is a chain of legs. A hop of a known path takes the direct links, and any other leg (a
-    gap in a path, a route with no path, the way back) follows the routing.
+    gap or an unknown hop in a path, a route with no path, the way back) follows the routing.
     """
     direct = _direct_links(topology)
     legs: dict[tuple[Pair, bool], int] = {}
     rows, columns = [], []
     for row, probe in enumerate(routes):
-        stops = [node for node, _ in groupby((probe.src, *probe.path, probe.dst))]
+        known = (hop for hop in probe.path if hop in topology.node_index)
+        stops = [node for node, _ in groupby((probe.src, *known, probe.dst))]
         chain = [(hop, bool(probe.path) and hop in direct) for hop in pairwise(stops)]
         if probe.round_trip and probe.src != probe.dst:
             chain.append(((probe.dst, probe.src), False))

@@ -127,7 +127,7 @@ def _fit_readings(inferred: Inferred, priors: Priors) -> Priors:
     readings = np.concatenate([rounds.readings.ravel() for rounds, _ in inferred])
     chance = np.concatenate([beliefs.causes.lossy.ravel() for _, beliefs in inferred])
     healthy, lossy = (
-        1.0 * np.bincount(readings, p, len(Reading))[1:] for p in (1 - chance, chance)
+        np.bincount(readings, p, len(Reading))[1:].astype(np.float64) for p in (1 - chance, chance)
     )
     return replace(
         priors,

@@ -89,7 +89,7 @@ def split_rounds(history: ProbeHistory, start: int) -> Iterator[Rounds]:
 def with_context(
     history: ProbeHistory, since: int, persistence: float
 ) -> Iterator[tuple[Rounds, Flags]]:
-    """The rounds from `since` on in chunks, each led by earlier rounds, and which rounds are new."""
+    """The rounds from `since` on in chunks, each led by earlier rounds, and which are new."""
     # Each round of context costs as much as the round itself, so a large network gets fewer.
     affordable = _CONTEXT_PROBES // (len(history.sent.keys) + 1)
     context = min(_MOST_CONTEXT, max(1, affordable)) if persistence else 0

@@ -71,6 +71,29 @@ class SuspectNode(Shape):
     probability: Probability
 
 
+class ProbeResult(Shape):
+    src: str
+    dst: str
+    path: list[str]
+    """Empty where the probe followed the routing."""
+    round_trip: bool
+    sent: int
+    received: int
+
+
+class Incident(Shape):
+    """One thing that is wrong: a node, or else one of `links`."""
+
+    links: list[str]
+    node: str | None
+    probability: Probability
+    cause: Literal["congestion", "faulty_link", "icmp_policing"]
+    loss: Probability
+    """The estimated share of packets lost there."""
+    probes: list[ProbeResult]
+    """The evidence: the probes across it that lost most."""
+
+
 class Diagnosis(Shape):
     """Where the probes of one round were lost. Also sent when all is well."""
 
@@ -81,6 +104,25 @@ class Diagnosis(Shape):
     nodes: list[SuspectNode]
     groups: list[list[str]]
     """Links that the probes cannot tell apart."""
+    incidents: list[Incident]
+
+
+class LinkChange(Shape):
+    src: str
+    dst: str
+    links: list[str]
+    """The topology's links from `src` to `dst`, up or down."""
+    probability: Probability
+
+
+class LinkPredictions(Shape):
+    """The links likely to drop or appear within the horizon, likeliest first."""
+
+    time: Time
+    horizon_s: int
+    model: str
+    drops: list[LinkChange]
+    appearances: list[LinkChange]
 
 
 class Errors(Shape):
@@ -119,5 +161,6 @@ STREAMS: dict[str, type[BaseModel]] = {
     "alerts": Alert,
     "forecasts": Forecast,
     "diagnoses": Diagnosis,
+    "link-predictions": LinkPredictions,
     "scores": Scores,
 }

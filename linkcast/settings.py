@@ -15,6 +15,7 @@ from pydantic_settings import (
 )
 
 from diagnoser.settings import GicSettings
+from forecaster.linkprediction.settings import LinkPredictionSettings
 from forecaster.settings import RgcnSettings
 from graphstore.settings import DatabaseSettings, RetentionSettings
 from ingest.clients import KafkaSettings
@@ -78,6 +79,7 @@ class Settings(BaseSettings):
     rgcn: RgcnSettings = RgcnSettings()
     probes: ProbeSettings = ProbeSettings()
     gic: GicSettings = GicSettings()
+    link_prediction: LinkPredictionSettings = LinkPredictionSettings()
     congestion: CongestionSettings = CongestionSettings()
     scores: ScoreSettings = ScoreSettings()
     alerts: AlertSettings = AlertSettings()

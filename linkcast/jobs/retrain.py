@@ -50,7 +50,7 @@ class Retrain:
 
     def run(self, run: Run) -> None:
         moment, failed, room = run.moment, [], self._trainer.room()
-        for kind in KINDS.values():
+        for kind in (kind for kind in KINDS.values() if kind.enabled(moment.settings)):
             past = [model for model in moment.models.versions if model.kind == kind.name]
             ended = [model for model in past if model.status != "training"]
             if ended and ended[-1].status == "failed":

@@ -3,6 +3,7 @@
 from linkcast.jobs.congestion import MeasuredCongestion
 from linkcast.jobs.diagnose import Diagnose
 from linkcast.jobs.forecast import ForecastLoads
+from linkcast.jobs.link_predictions import PredictLinks
 from linkcast.jobs.retrain import Retrain
 from linkcast.jobs.run import Job
 from linkcast.jobs.score import ScoreForecasts
@@ -23,5 +24,6 @@ def jobs(settings: Settings, trainer: Trainer) -> list[Job]:
         ForecastLoads(settings),
         Verdicts(settings),
         ScoreForecasts(settings),
+        *([PredictLinks(settings)] if settings.link_prediction.enabled else []),
         Tidy(settings),
     ]

@@ -1,4 +1,4 @@
-"""What differs between the forecaster and the congested-link model."""
+"""What differs between the forecaster, the congested-link model and link prediction."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,11 +6,15 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from diagnoser import gic
 from forecaster import backtest, pipeline
+from forecaster.linkprediction import changes
+from forecaster.linkprediction.presence import presence
 from gnn.training import Progress
 from graphstore.joins import LOAD_MEASURES
 from graphstore.view import View
 from linkcast.settings import Settings
 from netmodel.history import ProbeHistory, TrafficHistory
+from netmodel.series import Series
+from netmodel.topology import Pair
 
 
 class Storable(Protocol):
@@ -35,6 +39,9 @@ class Kind(Generic[Model, Data]):
     validate: Callable[[Model | None, Data, int, Settings], dict[str, float]]
     load: Callable[[bytes], Model]
 
+    def enabled(self, settings: Settings) -> bool:
+        return True
+
     def history(self, view: View, boundary: int, window: int) -> int:
         """Seconds of it in the window; none if it has all but stopped."""
         if (
@@ -43,6 +50,17 @@ class Kind(Generic[Model, Data]):
         ):
             return 0
         return max(0, min(window, boundary - view.first_time(self.measures)))
+
+
+class MeshKind(Kind[changes.MeshModel, Series[Pair]]):
+    """It learns from the topology, not from a measure."""
+
+    def enabled(self, settings: Settings) -> bool:
+        return settings.link_prediction.enabled
+
+    def history(self, view: View, boundary: int, window: int) -> int:
+        known = int(boundary - view.timeline.times[0]) // view.store.step * view.store.step
+        return max(0, min(window, known)) if view.topology.links else 0
 
 
 FORECASTER: Kind[pipeline.ForecastModel, TrafficHistory] = Kind(
@@ -67,4 +85,16 @@ DIAGNOSER: Kind[gic.GicModel, ProbeHistory] = Kind(
     lambda model, data, since, _: {"error": gic.holdout_error(model, data, since)},
     gic.GicModel.from_bytes,
 )
-KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (FORECASTER, DIAGNOSER)}
+MESH = MeshKind(
+    "sage",
+    (),
+    lambda view, start, end: presence(view.timeline, start, end, view.store.step),
+    lambda data, settings, seed, _, progress: changes.train(
+        data, settings.bins(settings.link_prediction.horizon), seed, progress
+    ),
+    lambda model, data, since, settings: changes.validate(
+        model, data, since, settings.bins(settings.link_prediction.horizon)
+    ),
+    changes.MeshModel.from_bytes,
+)
+KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (FORECASTER, DIAGNOSER, MESH)}
