@@ -8,9 +8,11 @@ import polars as pl
 from ingest.index import LONGEST_NAME
 
 DecimalMark = Literal["point", "comma"]
+Scale = float | pl.Series  # for all cells, or for each
 
 # What a spreadsheet would run. The writer puts an apostrophe before it, which `names` takes off.
 FORMULA = r"'*\s*[=+\-@]"
+_OVERSHOOT = 1.1  # devices round, and report a full link as a little over
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}
 # A capital B is bytes to some and bits to others, so it is no unit here.
 _UNIT = r"(?:[kKmMgGtT]?(?:(?i:bits?(?:/s|/sec)?)|bps|b/s|b/sec|b)|[kKmMgGtT](?:b?E)?)"
@@ -79,7 +81,7 @@ def unit_scale(unit: str) -> float | None:
     return _PREFIXES[found[1]] if found and unit else None
 
 
-def rates(cells: pl.Series, scale: float, mark: DecimalMark | None, plain: bool) -> pl.Series:
+def rates(cells: pl.Series, scale: Scale, mark: DecimalMark | None, plain: bool) -> pl.Series:
     """Bit/s. A cell's own unit, as in `10G` or `2.5 Gbit/s`, beats the column's `scale`."""
     if (values := _quick(cells, mark, plain)) is not None:
         return values * scale
@@ -87,8 +89,18 @@ def rates(cells: pl.Series, scale: float, mark: DecimalMark | None, plain: bool)
     unit = text.str.extract(rf"\d\s*({_UNIT})$")
     refuse(text.str.contains(r"\d\s*[kKMGT]?i?B"), "may be bytes or bits: write it like 10 Gbit/s")
     prefix = unit.str.extract("^([kKmMgGtT]?)").str.to_lowercase()
-    scales = prefix.replace_strict(_PREFIXES, default=scale, return_dtype=pl.Float64)
+    scales = prefix.replace_strict(_PREFIXES, default=None, return_dtype=pl.Float64)
+    scales = scales.fill_null(scale)
     return numbers(text.str.replace(rf"(\d)\s*{_UNIT}$", "${1}"), mark, plain) * scales
+
+
+def shares(cells: pl.Series, scale: Scale, mark: DecimalMark | None, plain: bool) -> pl.Series:
+    """Fractions. A cell with a percent sign beats the column's `scale`."""
+    text = tidy(cells)
+    values = numbers(text.str.strip_chars_end("% "), mark, plain)
+    values = (values / 100).zip_with(text.str.ends_with("%").fill_null(False), values * scale)
+    refuse(values > _OVERSHOOT, "is more than full: write a fraction, or put % in the header")
+    return values
 
 
 def numbers(cells: pl.Series, mark: DecimalMark | None, plain: bool) -> pl.Series:

@@ -1,30 +1,23 @@
 """The one reader of tables: CSV as people save it, or Parquet, by the names of its columns."""
 
-import csv
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from ingest.errors import BadFileError
-from ingest.files import cells, dates
-from ingest.files.cells import CellError, DecimalMark
+from ingest.files import cells, dates, delimited
+from ingest.files.cells import CellError, DecimalMark, Scale
 from ingest.files.dates import DateOrder
-
-LARGEST_TABLE = 2**30  # bytes of CSV; a table is read whole
-MOST_CELLS = 200_000_000
-MOST_COLUMNS = 50_000
-_HEADER_WITHIN = 50  # lines
-_SEPARATORS = ",;\t|"
 
 
 @dataclass(frozen=True)
@@ -35,16 +28,18 @@ class Column:
     """
 
     name: str
-    kind: Literal["name", "text", "number", "rate", "time", "flag"] = "name"
+    kind: Literal["name", "text", "number", "share", "rate", "time", "flag"] = "name"
     aliases: tuple[str, ...] = ()
     required: bool = True
     gaps: bool = False
 
-    def rank(self, header: str) -> int | None:
-        """How well this header names the column, 0 being best; None if it does not."""
-        keys = [_key(name, self.kind == "rate") for name in (self.name, *self.aliases)]
-        key = _key(header, self.kind == "rate")
-        return keys.index(key) if key in keys else None
+    @cached_property
+    def keys(self) -> list[str]:
+        """What its header may come to, the best first."""
+        return [_key(name, self.kind == "rate") for name in (self.name, *self.aliases)]
+
+    def matches(self, header: str) -> bool:
+        return _key(header, self.kind == "rate") in self.keys
 
 
 @dataclass(frozen=True)
@@ -69,30 +64,17 @@ def read_table(
     return Table(path, columns, spelling).frame(columns)
 
 
-def read_text(path: Path, limit: int) -> str:
-    if path.stat().st_size > limit:
-        raise BadFileError(f"{path} is larger than the limit of {limit >> 20:,} MiB: split it")
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadFileError(
-            f'{path}, line {line}: not text in UTF-8; from a spreadsheet, save as "CSV UTF-8"'
-        ) from None
-
-
+@lru_cache(2 * delimited.MOST_COLUMNS)
 def split_unit(header: str) -> tuple[str, float | None]:
     """`Capacity (Gbit/s)` as `Capacity` and 1e9."""
-    found = re.search(
-        r"(?:^|[\s_(\[]+)((?i:[kmgt]?(?:bps|bits?[/_ ]?s|bit|b/s)))[\s)\]]*$",
-        header := unicodedata.normalize("NFKC", header)[-1000:],
-    )
+    tail = unicodedata.normalize("NFKC", header[-32:])
+    found = re.search(r"(?i)(?:^|[\s_(\[]+)([kmgt]?(?:bps|bits?[/_ ]?s|bit|b/s))[\s)\]]*$", tail)
     if not found or re.search("[kKMGT]Bps|B/s", found[1]):  # bytes
         return header, None
-    return header[: found.start()], cells.unit_scale(re.sub("[_ ]", "", found[1]))
+    return header[: -len(found[0])], cells.unit_scale(re.sub("[_ ]", "", found[1]))
 
 
-@lru_cache(2 * MOST_COLUMNS)
+@lru_cache(2 * delimited.MOST_COLUMNS)
 def _key(header: str, has_unit: bool) -> str:
     if has_unit and (split := split_unit(header))[1]:
         header = split[0] or "bps"
@@ -100,36 +82,59 @@ def _key(header: str, has_unit: bool) -> str:
 
 
 class Table:
-    """A file's cells under its header, which is the row that names the most `known` columns."""
+    """A file's cells under its header, which is the first row that names `known` columns.
 
-    def __init__(self, path: Path, known: Sequence[Column], spelling: Spelling = AS_FOUND) -> None:
+    `given` is for a file of another kind: its cells, and what a row is called, such as "edge".
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        known: Sequence[Column],
+        spelling: Spelling = AS_FOUND,
+        given: tuple[pl.DataFrame, str] | None = None,
+    ) -> None:
         self.path, self._spelling = path, spelling
-        self._plain = True
-        self._first_line: int | None = None
-        with path.open("rb") as file:
-            is_parquet = path.is_file() and file.read(4) == b"PAR1"
+        self._plain, self._first_line = True, 1
         try:
-            self.headers, self._all = self._parquet() if is_parquet else self._csv(known)
-        except (pl.exceptions.PolarsError, pa.ArrowException) as error:
+            self._all, self.noun = given or self._load(known)
+        except pl.exceptions.PolarsError as error:
             raise BadFileError(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
-        self._rows, self._cells = pl.int_range(len(self._all), eager=True), self._all
-        if not is_parquet:
+        self._rows: pl.Series | None = None  # places in `_all`, once some are dropped
+        self._cells = self._all
+        if self.noun == "line":
             self._drop_empty_rows()
+        else:
+            self.headers = self._all.columns
+        self._places: dict[tuple[str, bool], list[int]] = defaultdict(list)
+        for place, header in enumerate(self.headers):
+            for is_rate in (False, True):
+                self._places[_key(header, is_rate), is_rate].append(place)
 
     def __len__(self) -> int:
         return len(self._cells)
 
     def find(self, column: Column) -> int | None:
         """The place of this column's header."""
-        ranked = sorted(
-            (rank, place)
-            for place, header in enumerate(self.headers)
-            if (rank := column.rank(header)) is not None
-        )
-        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-            both = " and ".join(repr(self.headers[place]) for _, place in ranked[:2])
+        found = (self._places.get((key, column.kind == "rate")) for key in column.keys)
+        places = next(filter(None, found), [])
+        if len(places) > 1:
+            both = " and ".join(repr(self.headers[place]) for place in places[:2])
             raise BadFileError(f"{self.path}: the columns {both} both give {column.name}")
-        return ranked[0][1] if ranked else None
+        return places[0] if places else None
+
+    def has(self, *columns: Column) -> bool:
+        return all(self.find(column) is not None for column in columns)
+
+    def others(self, columns: Sequence[Column]) -> list[int]:
+        """The places of the headers that name none of these."""
+        used = set(map(self.find, columns))
+        return [place for place, header in enumerate(self.headers) if header and place not in used]
+
+    def listing(self, places: Sequence[int] | None = None) -> str:
+        """These headers or all, for a message."""
+        chosen = self.headers if places is None else [self.headers[place] for place in places]
+        return ", ".join(repr(header[:40]) for header in chosen[:12]) + ", ..." * (len(chosen) > 12)
 
     def frame(self, columns: Sequence[Column]) -> pl.DataFrame:
         return pl.DataFrame({column.name: self.read(column) for column in columns})
@@ -138,34 +143,67 @@ class Table:
         """`scale` is the bit/s in a rate whose unit neither its cell nor its header gives."""
         place = self.find(column)
         if place is None and column.required:
-            found = ", ".join(repr(header[:40]) for header in self.headers[:12])
-            raise BadFileError(f"{self.path} has no column named {column.name}; it has {found}")
+            message = f"has no column named {column.name}; it has {self.listing()}"
+            raise BadFileError(f"{self.path} {message}")
         if place is None:
-            return self._convert(pl.repeat(None, len(self), dtype=pl.String, eager=True), column, 1)
+            empty = self._convert(pl.Series([], dtype=pl.String), column, 1)
+            return pl.repeat(None, len(self), dtype=empty.dtype, eager=True)
+        header = self.headers[place]
+        if column.kind == "share":
+            scale = 0.01 if "%" in header else 1
         with self._blaming([place]):
-            scale = split_unit(self.headers[place])[1] or scale
-            values = self._convert(self._cells.to_series(place), column, scale)
+            values = self._convert(self.raw(place), column, split_unit(header)[1] or scale)
             if column.required and not column.gaps:
                 cells.refuse(values.is_null(), "needs a value")
         return values
 
-    def stacked(self, places: Sequence[int], column: Column, scale: float = 1.0) -> pl.Series:
+    def coded(self, column: Column) -> tuple[list[str], NDArray[np.int32]]:
+        """A column of names as the distinct ones, and the place among them of each row's."""
+        place = self.find(column)
+        raw = None if place is None else self.raw(place)
+        if raw is None or raw.has_nulls() or not isinstance(raw.dtype, pl.String | pl.Categorical):
+            raw = self.read(column)
+        raw = raw.cast(pl.Categorical)
+        numbers, distinct = raw.to_physical().to_numpy(), raw.unique()
+        try:
+            clean = cells.short_names(distinct)
+            cells.refuse(clean.is_null(), "needs a value")
+        except CellError:
+            self.read(column)  # which fails too, and knows the line
+            raise
+        names, places = np.unique(clean.to_numpy(), return_inverse=True)
+        lookup = np.zeros(numbers.max(initial=0) + 1, np.int32)
+        lookup[distinct.to_physical().to_numpy()] = places
+        return names.tolist(), lookup[numbers]
+
+    def stacked(self, places: Sequence[int], column: Column, scale: Scale = 1.0) -> pl.Series:
         """These columns one below the other, read as one, so that they share a decimal mark."""
-        parts = [self._cells.to_series(place) for place in places]
+        parts = [self.raw(place) for place in places]
         kind = pl.Float64 if all(part.dtype.is_numeric() for part in parts) else pl.String
         with self._blaming(places):
-            return self._convert(pl.concat([part.cast(kind) for part in parts]), column, scale)
+            whole = pl.concat([part.cast(kind) for part in parts], rechunk=True)
+            return self._convert(whole, column, scale)
+
+    def join_clock(self, time: Column, date: Column) -> None:
+        """Where a date and a time of day stand in two columns, make the time whole."""
+        at, on = self.find(time), self.find(date)
+        if at is None or on is None or at == on:
+            return
+        with self._blaming([at, on]):
+            clock, day = (self.raw(place).cast(pl.String) for place in (at, on))
+        if clock.head(1).str.contains(r"^\s*\d\d?:").any():
+            self._cells = self._cells.with_columns((day + " " + clock).alias(clock.name))
 
     def raw(self, place: int) -> pl.Series:
         return self._cells.to_series(place)
 
     def where(self, row: int) -> str:
         """The file and the line of this row, for the start of a message."""
-        index = self._rows[row]
-        if self._first_line is None:
-            return f"{self.path}, row {index + 1}"
-        breaks = self._all.head(index).select(pl.all().str.count_matches("\n").sum())
-        return f"{self.path}, line {self._first_line + index + sum(breaks.row(0))}"
+        index = row if self._rows is None else self._rows[row]
+        if self.noun == "line":
+            breaks = self._all.head(index).select(pl.all().str.count_matches("\n").sum())
+            index += sum(breaks.row(0))
+        return f"{self.path}, {self.noun} {self._first_line + index}"
 
     def refuse(self, bad: pl.Series, places: Sequence[int], message: str) -> None:
         """Fail at the first bad cell of these columns, stacked."""
@@ -178,15 +216,15 @@ class Table:
             yield
         except CellError as error:
             place, row = places[error.row // len(self)], error.row % len(self)
-            value = self._cells[row, place]
+            value, header = self._cells[row, place], self.headers[place][:80]
             shown = "" if value is None else f" {str(value)[:80]!r}"
-            header = self.headers[place][:80]
+            header = header if header.isprintable() else repr(header)
             raise BadFileError(f"{self.where(row)}: {header}{shown} {error}") from None
         except pl.exceptions.PolarsError:
-            header, kind = self.headers[places[0]], self._cells.dtypes[places[0]]
+            header, kind = self.listing(places[:1]), self._cells.dtypes[places[0]]
             raise BadFileError(f"{self.path}: cannot use {header}, which holds {kind}") from None
 
-    def _convert(self, raw: pl.Series, column: Column, scale: float) -> pl.Series:
+    def _convert(self, raw: pl.Series, column: Column, scale: Scale) -> pl.Series:
         spelling = self._spelling
         match column.kind:
             case "name":
@@ -195,6 +233,8 @@ class Table:
                 return cells.names(raw)
             case "number":
                 return cells.numbers(raw, spelling.decimal, self._plain)
+            case "share":
+                return cells.shares(raw, scale, spelling.decimal, self._plain)
             case "rate":
                 return cells.rates(raw, scale, spelling.decimal, self._plain)
             case "time":
@@ -202,53 +242,32 @@ class Table:
             case "flag":
                 return cells.flags(raw)
 
-    def _parquet(self) -> tuple[list[str], pl.DataFrame]:
-        about = pq.read_metadata(self.path)
-        self._check_size(about.num_rows, about.num_columns)
-        frame = pl.read_parquet(self.path, glob=False)
-        return frame.columns, frame
+    def _load(self, known: Sequence[Column]) -> tuple[pl.DataFrame, str]:
+        if self.path.is_file():  # a pipe cannot be looked into and then read
+            with self.path.open("rb") as file:
+                if file.read(4) == b"PAR1":
+                    scan = pl.scan_parquet(self.path.absolute(), glob=False)
+                    shape = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
+                    delimited.check_shape(self.path, *shape)
+                    return scan.collect(), "row"
 
-    def _csv(self, known: Sequence[Column]) -> tuple[list[str], pl.DataFrame]:
-        text = read_text(self.path, LARGEST_TABLE)
-        if not text or text.isspace():
-            raise BadFileError(f"{self.path} is empty")
-        line, separator, written = _find_header(text, known)
-        headers, padded = _split(written, separator), f"{separator} " in written
-        self._first_line, self._plain = line + 2, separator != ";"
-        self._check_size(text.count("\n"), len(headers))
-        if padded:  # a quote only counts at the very start of a cell
-            text = text.replace(f'{separator} "', f'{separator}"')
-        data = text.encode()
-        del text
-        frame = pl.read_csv(
-            data,
-            has_header=False,
-            separator=separator,
-            skip_lines=line + 1,
-            # One column more than the header has, to catch rows that run over.
-            schema={str(place): pl.String for place in range(len(headers) + 1)},
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            extra_columns="ignore",
-            raise_if_empty=False,
-        )
-        return [header.strip() for header in headers], frame
+        def recognised(words: Sequence[str]) -> float:
+            named = sum(any(column.matches(word) for column in known) for word in set(words))
+            return named / min(2, len(known) or 1)
 
-    def _check_size(self, rows: int, columns: int) -> None:
-        if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
-            raise BadFileError(
-                f"{self.path} has {rows:,} rows of {columns:,} columns; the limit is "
-                f"{MOST_CELLS:,} cells in {MOST_COLUMNS:,} columns, so split it"
-            )
+        self.headers, frame, self._first_line, separator = delimited.read_csv(self.path, recognised)
+        self._plain = separator != ";"
+        return frame, "line"
 
     def _drop_empty_rows(self) -> None:
         """And comments, and then refuse a row with more cells than the header names."""
-        suspects = self._all.to_series(0).str.contains(r"^\s*(#|$)").fill_null(True).arg_true()
+        suspects = self.raw(0).str.contains(r"^\s*(#|$)").fill_null(True).arg_true()
         if len(suspects):
             rest = pl.all().exclude("0").str.strip_chars().fill_null("") == ""
             empty = suspects.filter(self._all[suspects].select(pl.all_horizontal(rest)).to_series())
-            kept = ~self._rows.is_in(empty.cast(pl.Int64).implode())
-            self._rows, self._cells = self._rows.filter(kept), self._all.filter(kept)
+            if len(empty):
+                kept = pl.repeat(True, len(self), eager=True).scatter(empty, False)
+                self._rows, self._cells = kept.arg_true(), self._all.filter(kept)
         named = max((place for place, header in enumerate(self.headers) if header), default=0)
         for spare in self._cells.get_columns()[named + 1 :]:
             if spare.null_count() < len(spare) and (over := spare.str.strip_chars() != "").any():
@@ -256,24 +275,3 @@ class Table:
                     f"{self.where(over.arg_true()[0])}: more cells than the header has names; "
                     "put quotes around a value that holds the separator"
                 )
-
-
-def _find_header(text: str, known: Sequence[Column]) -> tuple[int, str, str]:
-    """Its line from 0, its separator and its text. Titles and comments may stand above it."""
-    best, header = (-1, False), (0, ",", "")
-    for line, found in enumerate(islice(re.finditer(".*\n?", text), _HEADER_WITHIN)):
-        for separator in _SEPARATORS:
-            row = _split(found[0], separator)
-            words = [cell for cell in row[:100] if 0 < len(cell) < 100 and not cell[0].isdigit()]
-            matched = sum(any(column.rank(word) is not None for word in words) for column in known)
-            if (score := (matched, sum(map(bool, row)) > 1)) > best:
-                best, header = score, (line, separator, found[0])
-        if best >= (min(2, len(known)), True):
-            break
-    return header
-
-
-def _split(line: str, separator: str) -> list[str]:
-    with suppress(csv.Error):
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return []

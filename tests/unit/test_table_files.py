@@ -9,7 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from ingest.errors import BadFileError
-from ingest.files import table
+from ingest.files import delimited
 from ingest.files.table import Column, Spelling, read_table
 from ingest.files.writing import csv_bytes, write_table
 
@@ -125,7 +125,7 @@ def test_an_unusable_file_is_refused_with_the_cause(read, monkeypatch):
         with pytest.raises(BadFileError, match=message):
             read(text)
     assert read("time,link,bps\n") == []
-    monkeypatch.setattr(table, "MOST_CELLS", 5)
+    monkeypatch.setattr(delimited, "MOST_CELLS", 5)
     with pytest.raises(BadFileError, match="the limit is 5 cells"):
         read(CLEAN)
 
