@@ -41,6 +41,12 @@ def _loops(store: Store, settings: Settings, roles: Collection[str]) -> dict[str
 
         scheduler = Scheduler(store, settings)
         loops |= {"scheduler": scheduler, "publisher": scheduler.publisher}
+        for number, url in enumerate(settings.alertmanager.urls, 1):
+            from linkcast.alertmanager import Notifier
+
+            loops[f"alertmanager-{number}"] = Notifier(
+                store, settings.alertmanager, str(url.get_secret_value()), scheduler.leads
+            )
     if "api" in roles:
         from linkcast.api.server import ApiServer
         from linkcast.reader import Reader

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from forecaster.whatif import answer
+
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Probability = Annotated[float, Field(ge=0, le=1)]
 AlertKind = Literal[
@@ -94,6 +96,26 @@ class Incident(Shape):
     """The evidence: the probes across it that lost most."""
 
 
+class LossyProbe(Shape):
+    src: str
+    dst: str
+    path: list[str]
+    round_trip: bool
+    sent: int
+    received: int
+
+
+class Incident(Shape):
+    """One cause of loss: at `node`, or else on one of `links`."""
+
+    links: list[str]
+    node: str | None
+    probability: Probability
+    cause: str
+    loss: float
+    probes: list[LossyProbe]
+
+
 class Diagnosis(Shape):
     """Where the probes of one round were lost. Also sent when all is well."""
 
@@ -104,6 +126,30 @@ class Diagnosis(Shape):
     nodes: list[SuspectNode]
     groups: list[list[str]]
     """Links that the probes cannot tell apart."""
+    incidents: list[Incident]
+
+
+class Verdict(answer.Verdict):
+    """Whether a booked window is safe, sent again as it approaches."""
+
+    maintenance: str
+
+
+class PredictedLink(Shape):
+    src: str
+    dst: str
+    links: list[str]
+    probability: Probability
+
+
+class LinkPredictions(Shape):
+    """The adjacencies most likely to drop or to appear within `horizon_s`."""
+
+    time: Time
+    horizon_s: int
+    model: str
+    drops: list[PredictedLink]
+    appearances: list[PredictedLink]
     incidents: list[Incident]
 
 
@@ -162,5 +208,7 @@ STREAMS: dict[str, type[BaseModel]] = {
     "forecasts": Forecast,
     "diagnoses": Diagnosis,
     "link-predictions": LinkPredictions,
+    "verdicts": Verdict,
     "scores": Scores,
+    "link-predictions": LinkPredictions,
 }

@@ -10,12 +10,14 @@ from numpy.typing import ArrayLike
 
 from linkcast.api.errors import FieldError
 from linkcast.errors import UsageError
+from linkcast.jobs.run import Moment
 from linkcast.messages import Shape, Time
 from linkcast.text import parse_time
 from netmodel.settings import parse_duration
 
 Item = TypeVar("Item")
 Text = Annotated[str, Query(max_length=1000, pattern=r"^[^\x00]*$")]
+Span = Annotated[Text, Query(description="How far back, such as `6h`")]
 Values = list[float | None]
 
 
@@ -77,3 +79,8 @@ def duration_of(field: str, text: str, longest: int) -> int:
         return min(parse_duration(text), longest)
     except ValueError as error:
         raise FieldError(field, str(error)) from None
+
+
+def span_start(moment: Moment, span: str) -> int:
+    reach = moment.settings.bins(duration_of("span", span, moment.view.span))
+    return max(moment.history_start, moment.boundary - max(1, reach) * moment.settings.step)

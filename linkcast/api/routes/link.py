@@ -8,11 +8,12 @@ from fastapi import APIRouter, Query
 from diagnoser.coverage import cover
 from diagnoser.rounds import BAD_LOSS
 from forecaster.forecast import LEVELS
+from forecaster.whatif.traffic import crossing
 from graphstore import browsing, forecasts
 from linkcast.api.app import StoreReader
 from linkcast.api.errors import FieldError
 from linkcast.api.routes.network import LinkState, alerted_at, link_states, present_loads
-from linkcast.api.shapes import Binned, Page, Paged, Text, Values, duration_of, numbers
+from linkcast.api.shapes import Binned, Page, Paged, Span, span_start, Text, Values, duration_of, numbers
 from linkcast.jobs.run import Moment
 from linkcast.messages import Shape
 from linkcast.text import rfc3339
@@ -21,8 +22,7 @@ from netmodel.series import Series
 from netmodel.settings import DAY
 
 router = APIRouter(prefix="/v1/link", tags=["link"])
-Span = Annotated[Text, Query(description="How far back, such as `6h`")]
-_RECENT_BINS = 12  # flows older than this say nothing about the present
+_MOST_ROUNDS = 4032  # they can be seconds long, and weeks of those are too many to hold
 
 
 class History(Binned):
@@ -49,14 +49,13 @@ class LinkDetail(Shape):
 class Demand(Shape):
     src: str
     dst: str
-    bps: float | None
-    """Its part on this link in the latest bin with flows; null without recent flows."""
-    mean_bps: float
-    """The same on average over the training window, on today's routing."""
-    share: float
-    """How much of the demand takes this link."""
+    bps: float
+    """Its part on this link in the latest bins."""
+
+
+class Demands(Page[Demand]):
     estimated: bool
-    """Mostly inferred from counters, not seen in flows."""
+    """Most traffic is in no flow record, so the demands are inferred from counters."""
 
 
 class ProbedRoute(Shape):
@@ -81,11 +80,6 @@ def _require(moment: Moment, link: str) -> None:
         raise FieldError("link", f"there is no link {link!r}; it may have been removed", 404)
 
 
-def _since(moment: Moment, span: str) -> int:
-    reach = moment.settings.bins(duration_of("span", span, moment.view.span))
-    return max(moment.history_start, moment.boundary - max(1, reach) * moment.settings.step)
-
-
 @router.get("")
 def link_detail(
     reader: StoreReader,
@@ -102,7 +96,7 @@ def link_detail(
         _require(moment, link)
         topology, alerted = moment.view.topology, alerted_at(moment, moment.view.now)
         (state,) = link_states(moment, topology, present_loads(moment).select([link]), alerted)
-        loads = moment.view.loads(_since(moment, span), moment.boundary).select([link])
+        loads = moment.view.loads(span_start(moment, span), moment.boundary).select([link])
     with reader.store.engine.connect() as connection:
         since, bins = loads.start - settings.forecast.horizon, range(first, first + kept_every)
         past = browsing.past_forecasts(connection, link, since, bins)
@@ -147,36 +141,18 @@ def _outlook(
 
 
 @router.get("/demands")
-def link_demands(reader: StoreReader, paging: Paged, link: Text) -> Page[Demand]:
+def link_demands(reader: StoreReader, paging: Paged, link: Text) -> Demands:
     """The demands that cross it on the present routing, the largest first."""
     with reader.moment() as moment:
         _require(moment, link)
         own = moment.view.topology.link_of_series.get(link)
-        survey = moment.outlook.scenarios.survey if own and own.is_core else None
-        if not survey or link not in survey.keys:
-            return Page[Demand].cut([], paging)
-        demands, column = survey.demands, survey.keys.index(link)
-        shares = survey.shares(survey.current)[:, [column]].toarray()[:, 0]
-    latest = np.full(len(shares), np.nan)
-    if (recent := demands.covered[-_RECENT_BINS:]).any():
-        flows = demands.scale * demands.flows[-_RECENT_BINS:][recent][-1]
-        latest[: len(flows)] = flows + demands.hidden[: len(flows)]
-    mean = demands.mean * shares
-    order = np.argsort(-np.where(np.isfinite(latest), latest * shares, mean), kind="stable")
-    crossing = order[mean[order] > 0]
-    shown = crossing[paging.offset : paging.offset + paging.limit]
-    items = [
-        Demand(
-            src=demands.pairs[pair][0],
-            dst=demands.pairs[pair][1],
-            bps=bps,
-            mean_bps=round(mean[pair]),
-            share=round(shares[pair], 4),
-            estimated=bool(demands.hidden[pair] > demands.seen[pair]),
-        )
-        for pair, bps in zip(shown, numbers((latest * shares)[shown]), strict=True)
-    ]
-    return Page[Demand].of(items, len(crossing), paging)
+        if not (own and own.is_core):
+            return Demands.cut([], paging, estimated=False)
+        outlook = moment.outlook
+    # Fitting the demands is slow and needs no view, so other requests go on meanwhile.
+    found = [Demand(src=src, dst=dst, bps=round(bps)) for src, dst, bps in crossing(outlook, link)]
+    demands = outlook.scenarios.survey.demands
+    return Demands.cut(found, paging, estimated=bool(demands.hidden.sum() > demands.seen.sum()))
 
 
 @router.get("/probes")
@@ -185,8 +161,7 @@ def link_probes(reader: StoreReader, paging: Paged, link: Text, span: Span = "1d
     with reader.moment() as moment:
         _require(moment, link)
         view = moment.view
-        # Rounds can be seconds long, so a week of every route is too much to hold.
-        since = max(_since(moment, span), moment.boundary - 14 * DAY * view.store.probe_round // 300)
+        since = max(span_start(moment, span), moment.boundary - _MOST_ROUNDS * view.store.probe_round)
         sent = view.probe_results("sent", since, moment.boundary)
         received = view.probe_results("received", since, moment.boundary).select(sent.keys)
         spans = list(view.timeline.spans(sent.start, sent.step, len(sent.values)))

@@ -16,12 +16,12 @@ from linkcast.api.errors import FieldError
 from linkcast.api.shapes import Page, Paged, Text, time_of
 from linkcast.messages import Shape, Time
 from linkcast.reader import Reader
-from linkcast.text import rfc3339
+from linkcast.text import parse_time, rfc3339
 from netmodel.change import Booking, Change
 
 router = APIRouter(prefix="/v1/maintenance", tags=["drains"])
-Names = Annotated[tuple[str, ...], Field(max_length=1000)]
-Amounts = Annotated[dict[str, float], Field(max_length=1000)]
+Names = tuple[str, ...]
+Amounts = dict[str, float]
 
 
 class Work(Shape):
@@ -46,7 +46,6 @@ class Work(Shape):
 class Booked(Work):
     start: Time
     end: Time
-    links: tuple[str, ...]  # Kafka may have booked more than a request can
     verdict: dict[str, Any] | None
     """The last `verdicts` message about it; null until the scheduler has checked it."""
 
@@ -54,8 +53,16 @@ class Booked(Work):
 def _booked(booking: Booking, verdict: dict[str, Any] | None) -> Booked:
     start, end = rfc3339(booking.start), rfc3339(booking.end)
     # The verdict of a booking that has since been moved says nothing about it.
-    current = verdict if verdict and verdict.get("end") == end else None
+    current = verdict if verdict and _is_about(verdict, booking) else None
     return Booked(id=booking.id, start=start, end=end, verdict=current, **asdict(booking.change))
+
+
+def _is_about(verdict: dict[str, Any], booking: Booking) -> bool:
+    """A verdict's window is in whole bins, and begins no earlier than its check."""
+    start, end = (parse_time(verdict[edge], 0) for edge in ("start", "end"))
+    begins = max(booking.start, parse_time(verdict["checked_at"], 0))
+    same_start = min(abs(start - begins), abs(start - booking.start)) <= 2 * verdict["step_s"]
+    return bool(same_start and abs(end - booking.end) < verdict["step_s"])
 
 
 def _record(reader: Reader, fields: dict[str, Any]) -> Booking | None:

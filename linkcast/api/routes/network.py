@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from graphstore import browsing, forecasts
 from linkcast.api.app import StoreReader
 from linkcast.api.errors import FieldError
-from linkcast.api.shapes import Page, Paged, Text, numbers, time_of
+from linkcast.api.shapes import Binned, Page, Paged, Span, Values, span_start, Text, numbers, time_of
 from linkcast.console.layout import positions
 from linkcast.jobs.run import Moment
 from linkcast.messages import Shape, Time
@@ -77,6 +77,10 @@ class Weathermap(Shape):
     links: list[LinkState]
 
 
+class Peaks(Binned):
+    utilization: Values
+
+
 @router.get("/status")
 def status(reader: StoreReader) -> Status:
     """What time it is for linkcast, and how far its data reaches."""
@@ -131,6 +135,25 @@ def weathermap(
     links = link_states(moment, topology, loads.select(list(topology.link_of_series)), alerted)
     kind: Literal["measured", "forecast"] = "forecast" if time > latest else "measured"
     return Weathermap(time=rfc3339(time), kind=kind, nodes=nodes, links=links)
+
+
+@router.get("/peaks")
+def peaks(reader: StoreReader, span: Span = "1d") -> Peaks:
+    """The utilization of the fullest link in each bin, on into the forecast."""
+    with reader.moment() as moment, reader.store.engine.connect() as connection:
+        loads = moment.view.loads(span_start(moment, span), moment.boundary)
+        timeline, stored = moment.view.timeline, forecasts.latest(connection)
+    parts = [loads]
+    if stored:
+        ahead = Series(stored.start, loads.step, stored.links, stored.point)
+        parts.append(ahead.between(loads.end, 2**40))
+    fullest = [
+        np.fmax.reduce(part.values[rows] / capacities(topology, part.keys), 1, initial=np.nan)
+        for part in parts
+        for rows, topology in timeline.spans(part.start, part.step, len(part.values))
+    ]
+    utilization = numbers(np.concatenate(fullest), 3)
+    return Peaks(start=rfc3339(loads.start), step_s=loads.step, utilization=utilization)
 
 
 @router.get("/links")

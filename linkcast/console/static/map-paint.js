@@ -12,7 +12,7 @@ export function palette() {
   const named = ["card", "text", "muted", "line", "accent"].map((name) => [name, colour(name)]);
   const loads = BANDS.map((_, index) => colour(`load-${index}`));
   const font = getComputedStyle(document.body).fontFamily;
-  return { ...Object.fromEntries(named), loads, font, alarm: colour("bad", 0.35), chosen: colour("accent", 0.45) };
+  return { ...Object.fromEntries(named), loads, font, faint: colour("muted", 0.3), alarm: colour("bad", 0.35), chosen: colour("accent", 0.45) };
 }
 
 /** `marked` says which links and nodes to highlight. */
@@ -39,7 +39,7 @@ export function paint(pen, { nodes, arrows }, length, colours, marked) {
 
   const label = labeller(pen, colours, length > 40 ? dots.map(({ place }) => [...place, radius, radius]) : []);
   const figure = ({ link, tail, tip }) => {
-    const down = link.state !== "up";
+    const down = link.state === "down" || link.state === "drained";
     if (!down && link.utilization == null) return;
     const middle = [0.42 * tail[0] + 0.58 * tip[0], 0.42 * tail[1] + 0.58 * tip[1]];
     // On a short arrow it would hide what it describes.
@@ -58,6 +58,7 @@ export function paint(pen, { nodes, arrows }, length, colours, marked) {
 
 function paintArrow(pen, { link, tail, tip }, thickness, colours) {
   const thin = clamp(thickness / 2, 1, 2);
+  if (link.state === "unaffected") return line(pen, tail, tip, colours.faint, thin);
   if (link.state !== "up") return line(pen, tail, tip, colours.muted, thin, [6, 5]);
   if (link.utilization == null) return line(pen, tail, tip, colours.muted, thin, [1.5, 3]);
   const level = band(link.utilization);

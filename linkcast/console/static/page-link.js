@@ -86,15 +86,10 @@ function trafficChart({ now, history, forecast }, marks) {
 }
 
 async function demands(link) {
-  const { items } = await get("link/demands", { link, limit: 200 });
+  const { items, estimated } = await get("link/demands", { link, limit: 200 });
   if (!items.length) return empty("No demands are known to cross it", "They are routed over core links that are in service, from flows or else from counters.");
-  const columns = [
-    text("Demand", ({ src, dst }) => `${src} → ${dst}`, (name, { estimated }) => [name, " ", estimated && badge("estimated")]),
-    number("Now", "bps", rate),
-    number("Mean", "mean_bps", rate),
-    number("Share routed here", "share", (share) => percent(share)),
-  ];
-  return table(columns, items, 10);
+  const columns = [text("From", "src"), text("To", "dst"), number("On this link now", "bps", rate)];
+  return [estimated && h(".padded", badge("Estimated from counters", "warn")), table(columns, items, 10)];
 }
 
 async function probes(link, span, marks) {

@@ -54,19 +54,22 @@ function curveChart({ link, start, before, after }, { step_s, hot }) {
 
 /** Two maps that move together. */
 function beforeAndAfter(answer, map) {
-  const peaks = new Map(answer.links.map((peak) => [peak.link, peak]));
+  const peaks = new Map(answer.changed.map((peak) => [peak.link, peak]));
+  const out = new Set(answer.out);
   const onpick = ({ link }) => link && (location.hash = href("link", { name: link.link }));
   const onmove = (camera) => maps.filter((other) => other.camera !== camera).forEach((other) => other.move(camera));
   const maps = ["before", "after"].map((side) => {
     const links = map.links.map((link) => {
-      const { [side]: utilization = null, out } = peaks.get(link.link) ?? {};
-      const state = out && side === "after" ? "drained" : utilization ? "up" : link.state;
-      return { ...link, utilization, state, alerting: false, bps: utilization == null ? null : utilization * link.capacity_bps };
+      const peak = peaks.get(link.link);
+      if (!peak && !out.has(link.link)) return { ...link, state: "unaffected", utilization: null, alerting: false };
+      const utilization = peak?.[side === "after" ? "peak_utilization" : "before_utilization"];
+      const state = side === "after" && out.has(link.link) ? "drained" : "up";
+      return { ...link, utilization, state, alerting: false, bps: utilization && utilization * link.capacity_bps };
     });
-    const weathermap = new Weathermap({ onpick, onmove, marked: ({ link }) => peaks.get(link?.link)?.out });
+    const weathermap = new Weathermap({ onpick, onmove, marked: ({ link }) => out.has(link?.link) });
     weathermap.show({ nodes: map.nodes.map((node) => ({ ...node, alerting: false })), links });
     return weathermap;
   });
-  const note = () => hint("Each link's peak in the window");
+  const note = () => hint("Peaks in the window. Plain lines are not affected.");
   return h(".halves", card(["Before", note()], maps[0].element, legend(false)), card(["After", note()], maps[1].element, legend(false)));
 }
