@@ -1,4 +1,4 @@
-"""The `facts` table: everything said about links, nodes and bookings, never overwritten."""
+"""The `facts` table: everything said about the network and its bookings, never overwritten."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -45,6 +45,12 @@ def read(connection: Connection, after: int = 0, known_at: float = float("inf"))
         known_at=known_at,
     )
     return [Fact(*row) for row in rows]
+
+
+def since(connection: Connection, after: int) -> tuple[int, list[Fact]]:
+    """The newest id, and at least the facts from past `after` up to it."""
+    newest = sql(connection, "select coalesce(max(id), 0) from facts").scalar_one()
+    return newest, read(connection, after) if newest > after else []
 
 
 def forget_repeats(connection: Connection, before: float) -> None:

@@ -1,6 +1,7 @@
 """The store as jobs read it: the network and its measurements over a rolling window."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from sqlalchemy import Connection
 
 from graphstore import facts, joins
 from graphstore.database import Store, sql
-from graphstore.joins import Join
+from graphstore.identity import Identity, identity_of
+from graphstore.inventory import Inventory
+from graphstore.joins import Join, Layer, Names
 from graphstore.series import days
 from graphstore.series.catalog import SeriesName
+from graphstore.series.measures import MEASURES
 from graphstore.series.window import Window
 from graphstore.topology import NetworkHistory
 from netmodel.change import Booking
@@ -24,18 +28,23 @@ from netmodel.topology import Pair, Topology
 _SPARE_BINS = 288  # the window is read again each time the clock has used these up
 _FLOWS_COMPLETE = 0.95  # a bin counts once this share of its bytes has usually arrived
 
-Joiner = Callable[[Topology, Mapping[str, Sequence[SeriesName]]], Join[Key]]
+_NEEDS = {"flow_bytes": "flow_exits", "out_octets32": "polls32", "in_octets32": "polls32"}
+
+Joiner = Callable[[Topology, Names, Inventory], Join[Key]]
 
 
 class View:
     """The `span` seconds up to the time of the last `refresh`, held in memory.
 
-    Reads return copies, in bins that start in [start, end), cut to that span.
+    Reads return copies, in bins that start in [start, end), cut to that span. If `measures` are
+    given, no others are loaded.
     """
 
-    def __init__(self, store: Store, span: int) -> None:
+    def __init__(self, store: Store, span: int, measures: Collection[str] | None = None) -> None:
+        self._measures = measures and {*measures, *(_NEEDS.get(m, m) for m in measures)}
         self.store, self.span = store, -(-span // store.step) * store.step
         self.now = 0.0
+        self.present = 0.0  # set it if `now` is in the past: flows that were due by now are in
         self._window: Window | None = None
         self._network = NetworkHistory(0, store.probe_round)
         self._last_fact = 0
@@ -54,7 +63,7 @@ class View:
             if not window or settled > window.revision or not self._fits(window):
                 window, self._joins = None, {}
                 end = self._boundary + _SPARE_BINS * self.store.step
-                window = Window(connection, self.store, self._boundary - self.span, end)
+                window = Window(connection, self.store, self._boundary - self.span, end, self._measures)
                 self._last_fact = 0
             window.catch_up(connection, max(revision, settled))
             if last_fact > self._last_fact:
@@ -70,6 +79,14 @@ class View:
     @property
     def topology(self) -> Topology:
         return self.timeline.at(self.now)
+
+    @property
+    def inventory(self) -> Inventory:
+        return self._network.state.inventory
+
+    @property
+    def identity(self) -> Identity:
+        return identity_of(self.topology, self.inventory)
 
     @property
     def bookings(self) -> list[Booking]:
@@ -96,22 +113,31 @@ class View:
 
     def was_retired(self, port: SeriesName) -> bool:
         """Whether this port belonged to a link that has been removed from the topology."""
-        return port.key in self._network.state.retired
+        device, interface = port.key
+        if not device or not self._network.state.retired:
+            return port.key in self._network.state.retired
+        place = self.identity.place
+        retired = (place(src, name) for src, name in self._network.state.retired if src and name)
+        return place(device, interface) in retired
 
     def demands(self, start: int, end: int) -> Series[Pair]:
         """Bit/s between nodes. A bin is a gap for a node whose flows are absent or still due."""
         step = self.store.step
-        demands = self._gather(self._join(joins.join_flows, "flow_bytes"), start, end, step)
-        values = demands.values
-        if values.size:
-            _, first = np.unique([src for src, _ in demands.keys], return_index=True)
-            for columns in map(slice, first, [*first[1:], None]):
-                block = values[:, columns]
-                absent = np.isnan(block)
-                block[absent & ~absent.all(1, keepdims=True)] = 0
-            values *= np.float32(8 / step)
-            values[demands.times + step + self.flow_lag() > self.now] = np.nan
-        return demands
+        live = self._between_nodes(start, end, "flow_bytes", "flow_exits")
+        if live.values.size:
+            live.values[:] *= np.float32(8 / step)
+            live.values[live.times + step + self.flow_lag() > max(self.now, self.present)] = np.nan
+        if not self.window.grids["imported_demand"].names:
+            return live
+        imported = self._between_nodes(start, end, "imported_demand")
+        keys = sorted({*live.keys, *imported.keys})
+        live, imported = (_silent_as_zero(part.select(keys)) for part in (live, imported))
+        np.copyto(live.values, imported.values, where=np.isnan(live.values))
+        return live
+
+    def _between_nodes(self, start: int, end: int, *measures: str) -> Series[Pair]:
+        join = self._join(joins.join_flows, *measures)
+        return _silent_as_zero(self._gather(join, start, end, self.store.step))
 
     def probe_results(self, measure: str, start: int, end: int) -> Series[Route]:
         join = self._join(joins.join_probes, measure)
@@ -126,8 +152,8 @@ class View:
         received = self.probe_results("received", start, end).select(sent.keys)
         bins = start // step * step, -(-end // step) * step
         discards, errors = (
-            self._gather(self._join(joins.join_ports, measure), *bins, step, add=False)
-            for measure in ("discards", "errors")
+            self._gather(self._join(joins.join_ports, *measures), *bins, step, add=False)
+            for measures in (("discards",), ("in_errors", "errors"))
         )
         return ProbeHistory(sent, received, self.timeline, self.loads(*bins), discards, errors)
 
@@ -148,9 +174,10 @@ class View:
 
     def _join(self, joiner: Joiner[Key], *measures: str) -> Join[Key]:
         names = {measure: self.window.grids[measure].names for measure in measures}
-        version = self.topology, [len(series) for series in names.values()]
+        inventory = self.inventory
+        version = self.topology, inventory, inventory.version, [len(series) for series in names.values()]
         if measures not in self._joins or self._joins[measures][0] != version:
-            self._joins[measures] = version, joiner(self.topology, names)
+            self._joins[measures] = version, joiner(self.topology, names, inventory)
         return self._joins[measures][1]
 
     def _gather(
@@ -160,21 +187,60 @@ class View:
         start = -(-max(start, self._boundary - self.span) // step) * step
         end = max(start, -(-min(end, self._boundary + self.store.step) // step) * step)
         values = np.full(((end - start) // step, len(join.keys)), np.nan, np.float32)
-        for depth, (measure, sources, targets) in enumerate(join.layers):
+        for depth, layer in enumerate(join.layers):
+            measure, sources, targets = layer[:3]
             found = self.window.grids[measure].between(start, end)
-            if depth == 0 and len(targets) == len(join.keys):
+            if depth == 0 and len(targets) == len(join.keys) and layer.is_plain:
                 np.take(found, sources[np.argsort(targets)], 1, values, "clip")
                 self._to_bps(measure, values, join.keys, start)
                 continue
             new, old = found.take(sources, 1), values.take(targets, 1)
             self._to_bps(measure, new, [join.keys[target] for target in targets], start)
+            if not layer.is_plain:
+                self._confine(layer, new, join.keys, start)
             values[:, targets] = np.where(np.isnan(old), new, old + np.nan_to_num(new) * add)
+        for column, members, down in join.aggregates:
+            parts = values[:, members]
+            total = np.where(np.isnan(parts) & down & ~np.isnan(parts).all(1)[:, None], 0, parts)
+            gaps = np.isnan(values[:, column])
+            values[gaps, column] = total[gaps].sum(1)
         return Series(start, step, join.keys, values)
+
+    def _confine(
+        self, layer: Layer, values: NDArray[np.float32], keys: Sequence[Any], start: int
+    ) -> None:
+        """Scale a layer's values, and blank those that it has no say in."""
+        step, since, until = self.store.step, layer.since, layer.until
+        if MEASURES[layer.measure].reduction == "rate":
+            # The readings on either side of a renumbering are of two different ports.
+            since, until = since + step / 2, until - 1.5 * step
+        middles = start + step * (np.arange(len(values)) + 0.5)
+        values[(middles < since) | (middles >= until)] = np.nan
+        values *= np.float32(layer.scale)
+        if MEASURES[layer.measure].wraps:
+            values[:, self.wraps_too_fast(layer, keys)] = np.nan
+
+    def wraps_too_fast(self, layer: Layer, keys: Sequence[str]) -> NDArray[np.bool_]:
+        """Which 32-bit counters of a layer a full link would take right round between two polls."""
+        grid, names = self.window.grids["polls32"], self.window.grids[layer.measure].names
+        polls = grid.between(self.window.start, self.window.end)
+        seen = np.isfinite(polls)
+        # The commonest wait is that between polls, whatever the outages.
+        waits = {
+            name.key: max(np.median(np.diff(np.flatnonzero(own))), 1) if own.sum() > 1 else 1
+            for name, own in zip(grid.names, seen.T, strict=True)
+        }
+        counts = np.nansum(polls, 0) / np.maximum(seen.sum(0), 1)
+        bits = {n.key: 8 * 2**32 * c / waits[n.key] for n, c in zip(grid.names, counts, strict=True)}
+        links = (self.topology.link_of_series.get(keys[target]) for target in layer.targets)
+        capacity = np.array([(link and link.capacity_bps) or 0 for link in links])
+        most = np.array([bits.get(names[source].key, np.inf) for source in layer.sources])
+        return np.asarray(capacity * self.store.step >= most)
 
     def _to_bps(
         self, measure: str, values: NDArray[np.float32], links: Sequence[Any], start: int
     ) -> None:
-        if measure.endswith("_octets"):
+        if "_octets" in measure:
             values *= 8
         elif measure == "utilization":
             latest = self.topology.link_of_series
@@ -197,8 +263,22 @@ class View:
         return float(np.sort(lags)[np.searchsorted(volume, _FLOWS_COMPLETE * volume[-1])])
 
 
+def _silent_as_zero(demands: Series[Pair]) -> Series[Pair]:
+    """In place. Where a node was heard from, its pairs with no value sent nothing."""
+    if demands.values.size:
+        _, first = np.unique([src for src, _ in demands.keys], return_index=True)
+        for columns in map(slice, first, [*first[1:], None]):
+            block = demands.values[:, columns]
+            absent = np.isnan(block)
+            block[absent & ~absent.all(1, keepdims=True)] = 0
+    return demands
+
+
 def stored_views(
-    store: Store, since: float = 0, until: float = float("inf")
+    store: Store,
+    since: float = 0,
+    until: float = float("inf"),
+    measures: Collection[str] | None = None,
 ) -> Iterator[tuple[View, int, int]]:
     """All history, a few days at a time: a view, and the start and end of what to read from it."""
     with store.engine.connect() as connection:
@@ -206,4 +286,6 @@ def stored_views(
     span = DAY * max(1, store.step // 100)
     for start in range(max(first, int(since // DAY * DAY)), int(min(last, until)), span):
         end = int(min(start + span, until))
-        yield View(store, span).refresh(start + span), int(max(start, since)), end
+        view = View(store, span, measures).refresh(start + span)
+        view.present = time.time()
+        yield view, int(max(start, since)), end

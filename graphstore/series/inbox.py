@@ -1,7 +1,8 @@
 """The `inbox` table: raw samples, which ingest appends and folding turns into bins."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
@@ -100,9 +101,9 @@ def _changes(connection: Connection, name: str, fresh: Samples, ids: list[int], 
         (name, ids, since, until),
     )
     old = np.frombuffer(b"".join(samples for (samples,) in found), measure.dtype)
-    reduce = {"mean": binning.means, "total": binning.totals, "rate": counters.rates}[
-        measure.reduction
-    ]
+    reduce: Callable[[Samples, int], Cells] = partial(counters.rates, wraps=measure.wraps)
+    if measure.reduction != "rate":
+        reduce = binning.means if measure.reduction == "mean" else binning.totals
     if not len(old):
         return reduce(fresh, step)
     old = binning.distinct(old[(old["time"] >= since) & (old["time"] <= until)])

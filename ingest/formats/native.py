@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, structs
 from msgspec.json import Decoder
 
-from ingest.batch import Batch
 from ingest.errors import BadRecordError
 from ingest.formats.times import Time, epoch
 from ingest.index import LONGEST_NAME
+from ingest.sink import Sink
 from netmodel.topology import Role
 
 Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME, pattern=r"\A[^\x00-\x1f]*\Z")]
@@ -116,11 +116,11 @@ def _given(record: Struct, *but: str) -> dict[str, Any]:
     return {name: value for name, value in fields if value is not None and name not in but}
 
 
-def decode_topology(value: bytes, batch: Batch) -> None:
-    add_topology(_TOPOLOGY.decode(value), batch)
+def decode_topology(value: bytes, sink: Sink) -> None:
+    add_topology(_TOPOLOGY.decode(value), sink)
 
 
-def add_topology(record: TopologyRecord, batch: Batch) -> None:
+def add_topology(record: TopologyRecord, sink: Sink) -> None:
     name = record.link or record.node
     if not name or (record.link and record.node):
         raise BadRecordError("needs either `link` or `node`")
@@ -129,10 +129,10 @@ def add_topology(record: TopologyRecord, batch: Batch) -> None:
         fields.setdefault("removed", False)
     if record.prefixes:
         fields["prefixes"] = [str(ip_network(prefix, strict=False)) for prefix in record.prefixes]
-    batch.fact("link" if record.link else "node", name, epoch(record.time), fields)
+    sink.fact("link" if record.link else "node", name, epoch(record.time), fields)
 
 
-def decode_interface(value: bytes, batch: Batch) -> None:
+def decode_interface(value: bytes, sink: Sink) -> None:
     record = _INTERFACE.decode(value)
     if record.link:
         port = "", record.link
@@ -142,30 +142,30 @@ def decode_interface(value: bytes, batch: Batch) -> None:
         raise BadRecordError("needs `link`, or `device` and `interface`")
     time, measured = epoch(record.time), False
     if record.bps is not None:
-        batch.gauge("bps", port, time, record.bps)
+        sink.gauge("bps", port, time, record.bps)
         measured = True
     if record.utilization is not None:
         if record.utilization > _OVERSHOOT:
             raise BadRecordError("utilization is over 1: it is a fraction, not a percentage")
-        batch.gauge("utilization", port, time, record.utilization)
+        sink.gauge("utilization", port, time, record.utilization)
         measured = True
     for measure in ("out_octets", "in_octets", "discards", "errors"):
         if (count := getattr(record, measure)) is not None:
-            batch.counter(measure, port, time, int(count))
+            sink.counter(measure, port, time, int(count))
             measured = True
     if not measured:
         raise BadRecordError("needs `bps`, `utilization` or a counter")
 
 
-def decode_flow(value: bytes, batch: Batch) -> None:
+def decode_flow(value: bytes, sink: Sink) -> None:
     record = _FLOW.decode(value)
     size = record.bytes * (record.sampling_rate or 1)
-    batch.flow(record.src, record.dst, epoch(record.time), record.seconds or 0, size)
+    sink.flow(record.src, record.dst, epoch(record.time), record.seconds or 0, size)
 
 
-def decode_probe(value: bytes, batch: Batch) -> None:
+def decode_probe(value: bytes, sink: Sink) -> None:
     record = _PROBE.decode(value)
-    batch.probe(
+    sink.probe(
         (record.src, record.dst),
         epoch(record.time),
         record.sent,
@@ -176,11 +176,11 @@ def decode_probe(value: bytes, batch: Batch) -> None:
     )
 
 
-def decode_maintenance(value: bytes, batch: Batch) -> None:
-    add_maintenance(_MAINTENANCE.decode(value), batch)
+def decode_maintenance(value: bytes, sink: Sink) -> None:
+    add_maintenance(_MAINTENANCE.decode(value), sink)
 
 
-def add_maintenance(record: MaintenanceRecord, batch: Batch) -> None:
+def add_maintenance(record: MaintenanceRecord, sink: Sink) -> None:
     fields = _given(record, "time", "id", "start", "end")
     if not record.cancelled:
         if record.start is None or record.end is None:
@@ -190,4 +190,4 @@ def add_maintenance(record: MaintenanceRecord, batch: Batch) -> None:
             raise BadRecordError("`end` must be after `start`")
         if not any(fields.get(name) for name in _CHANGES):
             raise BadRecordError(f"changes nothing: needs one of {', '.join(_CHANGES)}")
-    batch.fact("booking", record.id, epoch(record.time), fields)
+    sink.fact("booking", record.id, epoch(record.time), fields)

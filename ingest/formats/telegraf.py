@@ -1,0 +1,115 @@
+"""Telegraf, as line protocol or JSON: its snmp, gnmi, ping and netflow inputs."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from line_protocol_parser import LineFormatError, parse_line
+from msgspec import Struct
+from msgspec.json import Decoder as Json
+
+from ingest.errors import BadRecordError
+from ingest.formats.ports import add_port, meaning, number
+from ingest.formats.telegraf_netflow import Netflow
+from ingest.formats.times import epoch
+from ingest.settings import Source
+from ingest.sink import Decoder, Sink
+
+_LONGEST_LINE = 65_536
+# A quoted field may hold a line break.
+_LINE = re.compile(rb'(?:="(?:[^"\\]|\\.)*+"|[^\n])++', re.DOTALL)
+_NOT_AN_INTERFACE = re.compile(r"components|lldp|qos|ipv[46]")
+
+Fields = dict[str, Any]
+
+
+class _Metric(Struct, gc=False):
+    name: str = ""
+    fields: Fields | None = None
+    tags: dict[str, str] = {}
+    timestamp: int | float | datetime = 0
+    metrics: "list[_Metric] | None" = None
+
+
+_JSON = Json(_Metric)
+
+
+def decoder(source: Source) -> Decoder:
+    netflow = Netflow(source)
+    stamps: dict[tuple[str, ...], float] = {}
+
+    def add(name: str, tags: dict[str, str], fields: Fields, stamp: Any, sink: Sink) -> None:
+        time = epoch(stamp) if stamp else sink.arrival
+        if "version" in tags and (name.startswith("netflow") or "Flow" in tags["version"]):
+            netflow.add(name, tags, fields, time, sink)
+        elif "url" in tags:
+            _add_ping(tags, fields, time, sink)
+        elif "path" in tags or "name" in tags:
+            _add_gnmi(tags, fields, time, sink, stamps)
+        else:
+            _add_snmp(tags, fields, time, sink)
+
+    def decode(value: bytes, sink: Sink) -> None:
+        if value[:1] == b"{":
+            whole = _JSON.decode(value)
+            for metric in whole.metrics or (whole,):
+                if metric.fields is None:
+                    raise BadRecordError("not a Telegraf metric: it has no `fields`")
+                add(metric.name, metric.tags, metric.fields, metric.timestamp, sink)
+            return
+        several = value.find(b"\n", 0, -1) >= 0
+        for line in (found[0] for found in _LINE.finditer(value)) if several else (value,):
+            if len(line) > _LONGEST_LINE or b"\0" in line:
+                raise BadRecordError(f"a line is binary, or over {_LONGEST_LINE} bytes")
+            try:
+                point = parse_line(line)
+            except LineFormatError as error:
+                raise BadRecordError(f"neither JSON nor line protocol: {error}") from None
+            if point:  # and not a comment
+                add(point["measurement"], point["tags"], point["fields"], point["time"], sink)
+
+    return decode
+
+
+def _add_snmp(tags: dict[str, str], fields: Fields, time: float, sink: Sink) -> None:
+    """The tag `host` is the collector, so it names the device only of Telegraf's own ports."""
+    host_name = tags.get("sysName") or tags.get("hostname")
+    device = tags.get("agent_host") or tags.get("source") or host_name
+    name = (
+        tags.get("ifName") or fields.get("ifName") or tags.get("ifDescr") or fields.get("ifDescr")
+    )
+    if not name and (name := tags.get("interface") or tags.get("interface_name")):
+        device = device or tags.get("host")
+    # Every table has an `index`, and only that of the interfaces is an ifIndex.
+    of_interface = name or any(map(meaning, fields))
+    index = tags.get("ifIndex") or (of_interface and tags.get("index"))
+    found = add_port(sink, device or "", str(name or ""), time, fields, number(index or None))
+    if device and not found:
+        host_name = host_name or fields.get("sysName")
+    if device and host_name and host_name != device:
+        sink.report("device", device, time, {"name": str(host_name)})
+
+
+def _add_gnmi(
+    tags: dict[str, str],
+    fields: Fields,
+    time: float,
+    sink: Sink,
+    stamps: dict[tuple[str, ...], float],
+) -> None:
+    name = tags.get("name") or tags.get("interface_name") or str(fields.get("name", "")).strip('"')
+    if name and not _NOT_AN_INTERFACE.search(tags.get("path", "")):
+        name += f".{tags['index']}" if "index" in tags else ""
+        add_port(sink, tags.get("source", ""), name, time, fields, stamps=stamps)
+
+
+def _add_ping(tags: dict[str, str], fields: Fields, time: float, sink: Sink) -> None:
+    """Only the counts tell loss from a probe that failed: `result_code` is 1 for either."""
+    sent, received = number(fields.get("packets_transmitted")), number(fields.get("packets_received"))
+    if not sent or received is None:
+        return
+    if not (src := tags.get("source") or tags.get("host")):
+        raise BadRecordError("a ping needs the tag `host` or `source`")
+    # Duplicate replies count as received.
+    delay = fields.get("average_response_ms")
+    sink.probe((src, tags["url"]), time, sent, min(received, sent), delay, round_trip=True)
