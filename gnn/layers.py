@@ -15,7 +15,7 @@ class RelationalLayer(nn.Module):
 
     Schlichtkrull et al. 2018. With one relation it is GraphSAGE's mean aggregator (Hamilton et
     al. 2017). `widths` gives each vertex kind's input width, and `relations` each relation's source
-    kind. Features are [vertex, ..., width].
+    kind. Features are [vertex, ..., width]. A relation that the graph lacks adds nothing.
     """
 
     def __init__(self, widths: Mapping[str, int], relations: Mapping[str, str], out: int) -> None:
@@ -28,7 +28,8 @@ class RelationalLayer(nn.Module):
     def forward(self, graph: Mapping[str, Relation], features: Features) -> Features:
         mixed = {kind: self.own[kind](values) for kind, values in features.items()}
         for name, weights in self.along.items():
-            relation = graph[name]
+            if (relation := graph.get(name)) is None:
+                continue
             values = features[relation.source]
             # The mean and the product commute, so multiply on the side with fewer vertices.
             if relation.shape[0] < relation.shape[1]:

@@ -13,9 +13,9 @@ def baseline(past: Past, steps: int) -> Floats:
     day, end = past.slots_in(DAY), len(past.slots)
     level = fill(median(past.slots[-7 * day :].T), mean(past.slots, 0))
     usual = fill(median(past.days_before(end + np.arange(day), range(1, 8))), level)
-    usual = (usual + np.roll(usual, 1, 0) + np.roll(usual, -1, 0)) / 3
+    usual = mean(np.stack([np.roll(usual, shift, 0) for shift in (-1, 0, 1)]), 0)
     rows = np.arange(-min(end, 2 * day) * past.width, 0)
-    departure = past.bins(rows + len(past.values)) - usual[rows // past.width % day]
+    departure = past.bins_at(rows + len(past.logs)) - usual[rows // past.width % day]
     now = fill(median(departure[-3:].T), 0)
     lead = np.arange(steps)
     hours = ((lead + 1) * past.step / HOUR).astype(np.float32)[:, None]

@@ -1,0 +1,117 @@
+"""What training draws its batches from: a history, and variations on it.
+
+Two weeks of a few dozen links are soon learnt by heart. So the network also sees the history
+backwards, and with its demands resized and sent along one another's paths, as after a reroute.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from forecaster.rgcn.graph import Graph, ends_of, graph_of
+from forecaster.rgcn.inputs import Batch, Inputs
+from forecaster.rgcn.past import Floats, Indices, Past, mean, zeroed
+from forecaster.steady import SteadyTraffic
+from netmodel.settings import HOUR
+
+_MOST_SERIES, _MOST_DEMANDS = 128, 256  # in one lesson: a large network is taught in parts
+_KEPT = 20_000  # series times origins in a lesson
+_ROUND = 6  # of so many lessons, two are not remixed
+_EXAMPLES = 480  # series times origins in a batch
+_LEADS = 6  # drawn for each of them
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    graph: Graph
+    inputs: Inputs
+    block: int
+
+    @classmethod
+    def of(
+        cls,
+        traffic: SteadyTraffic,
+        block: int,
+        examples: int,
+        rng: np.random.Generator,
+        ring: bool = True,
+    ) -> Lesson:
+        """With about `examples` pairs of a series and an origin."""
+        past = Past.of(traffic.loads.values, traffic.loads.step).with_shared()
+        flows = Past.of(traffic.demands.values, past.step)
+        if ring:
+            past, flows = past.as_ring(), flows.as_ring()
+        bins, end = len(traffic.loads.values), len(past.logs)
+        # A forecast begins where a slot ends, but a short history has too few such places.
+        stride = past.width if len(past.slots) > 24 else 1
+        first = end - bins + max(1, min(past.bins_in(6 * HOUR), bins // 8))
+        origins = np.arange(end - stride, min(first, end - stride) - 1, -stride)
+        origins = rng.permutation(origins)[: max(1, examples // len(traffic.loads.keys))]
+        return cls(graph_of(traffic), Inputs.of(past, flows, np.sort(origins), block), block)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Batch, torch.Tensor]:
+        """A batch, and the logs that followed: [series, origin, lead]."""
+        past, origins = self.inputs.past, self.inputs.origins
+        chosen = rng.integers(len(origins), size=max(4, _EXAMPLES // len(past.floor)))
+        count = min(_LEADS, self.block)
+        places = (np.arange(count) + rng.random((len(chosen), count))) / count
+        leads = (places**1.25 * self.block).astype(np.int64)  # things change fastest early on
+        actual = past.bins_at(origins[chosen, None] + leads)[..., :-1]
+        return self.inputs.batch(chosen, leads), torch.from_numpy(actual).permute(2, 0, 1)
+
+
+def lessons_from(
+    traffic: SteadyTraffic, block: int, count: int, rng: np.random.Generator
+) -> list[Lesson]:
+    lessons = []
+    for index in range(count):
+        part = traffic.narrowed(_neighbourhood(traffic, rng), _MOST_DEMANDS)
+        if index % _ROUND >= 2:
+            part = _remixed(part, rng)
+        # Each ends at another bin, so that its slots and origins are new.
+        stop = len(part.loads.values) - min(index // 2, len(part.loads.values) // 50)
+        rows = slice(stop - 1, None, -1) if index % 2 else slice(stop)
+        part = _with(part, part.loads.values[rows], part.demands.values[rows])
+        lessons.append(Lesson.of(part, block, _KEPT, rng))
+    return lessons
+
+
+def _neighbourhood(traffic: SteadyTraffic, rng: np.random.Generator) -> Indices:
+    """Every column of a small network; of a large one, those around some of its nodes."""
+    keys = traffic.loads.keys
+    if len(keys) <= _MOST_SERIES:
+        return np.arange(len(keys))
+    turn = dict(
+        zip(traffic.topology.node_index, rng.random(len(traffic.topology.nodes)), strict=True)
+    )
+    turns = [
+        min((turn[node] for node in ends_of(traffic.topology, key) if node), default=rng.random())
+        for key in keys
+    ]
+    return np.sort(np.lexsort((rng.random(len(keys)), np.array(turns)))[:_MOST_SERIES])
+
+
+def _remixed(traffic: SteadyTraffic, rng: np.random.Generator) -> SteadyTraffic:
+    loads, flows = traffic.loads.values, traffic.demands.values
+    if flows.shape[1] >= 8 and np.isfinite(flows).mean() > 0.8:
+        # Sizes are evened out a little, or the largest demand would be all that most links show.
+        size = zeroed(mean(flows, 0)) + 1e-9
+        scale = (size / size.mean()) ** -0.3 * rng.lognormal(0, 0.7, len(size))
+        flows = (flows * np.asarray(scale, np.float32))[:, rng.permutation(len(size))]
+        mixed = np.asarray(flows @ traffic.shares.astype(np.float32))
+        loads = np.where(traffic.shares.sum(0) > 0, mixed, loads)
+    else:
+        share = (rng.random(loads.shape[1]) ** 3).astype(np.float32)
+        loads = loads + zeroed(loads[:, rng.permutation(len(share))]) * share
+    return _with(traffic, loads, flows)
+
+
+def _with(traffic: SteadyTraffic, loads: Floats, flows: Floats) -> SteadyTraffic:
+    return replace(
+        traffic,
+        loads=replace(traffic.loads, values=loads),
+        demands=replace(traffic.demands, values=flows),
+    )
