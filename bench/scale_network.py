@@ -16,7 +16,7 @@ from graphstore.series import bins, catalog, days
 from graphstore.series.measures import MEASURES
 from ingest.recording import Message
 from linkcast.settings import Settings
-from linkcast.simulation import _provision as provision
+from linkcast.simulation import provision
 from netmodel.routing import route
 from netmodel.settings import DAY
 from netmodel.simulated import demands_over_time

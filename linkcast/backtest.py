@@ -80,5 +80,5 @@ def run(
             raise UsageError("nothing to score: no load in that span reaches scores.floor_bps")
         update(len(done), "reviewing outages")
         # The first model has seen none of these.
-        found = [o for o in outages.review(done[0].model, history) if o.start >= first]
+        found = outages.review(done[0].model, history, first)
     return Result(comparison, found)

@@ -4,27 +4,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from gnn.training import Progress
 from graphstore import outbox, runs
 from graphstore.database import Store, open_store
 from graphstore.private import throwaway_server
 from graphstore.series import catalog
-from graphstore.view import stored_views
+from ingest.files.writing import write_table
 from ingest.recording import Message
+from linkcast import exporting
 from linkcast.connect import connect
+from linkcast.console.report import write_report
 from linkcast.errors import UsageError
 from linkcast.publisher import STREAMS
+from linkcast.reader import Reader
 from linkcast.replay import Replay, Tally
 from linkcast.settings import Settings
 from linkcast.terminal import show_progress
 from linkcast.text import rfc3339
 from linkcast.training.trainers import InlineTrainer
-
-_LOADS = pa.schema({"time": pa.timestamp("ms", "UTC"), "link": pa.string(), "bps": pa.float64()})
 
 
 @contextmanager
@@ -46,7 +43,7 @@ def replay_store(settings: Settings, use_database: bool = False) -> Iterator[Sto
 def replay_to_folder(
     store: Store, settings: Settings, messages: Iterable[Message], count: int, out: Path
 ) -> Tally:
-    """Writes `<stream>.jsonl` for each output stream, and `loads.parquet`."""
+    """Writes `<stream>.jsonl` for each output stream, `loads.parquet` and `report.html`."""
     out.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         files = {name: stack.enter_context((out / f"{name}.jsonl").open("wb")) for name in STREAMS}
@@ -65,15 +62,6 @@ def replay_to_folder(
 
         replay = Replay(store, settings, write, InlineTrainer(training), replaying)
         tally = replay.run(messages)
-    _write_loads(store, out / "loads.parquet")
+    write_table(out / "loads.parquet", (f.drop("seconds") for f in exporting.loads(store)))
+    write_report(Reader(store, settings, lambda: tally.clock), out / "report.html")
     return tally
-
-
-def _write_loads(store: Store, path: Path) -> None:
-    with pq.ParquetWriter(path, _LOADS, compression="zstd") as writer:
-        for view, start, end in stored_views(store):
-            loads = view.loads(start, end)
-            bins, columns = np.nonzero(np.isfinite(loads.values))
-            links = pa.array(loads.keys, pa.string()).take(columns)
-            table = [loads.times[bins] * 1000, links, loads.values[bins, columns].astype(float)]
-            writer.write_table(pa.table(table, schema=_LOADS))

@@ -54,5 +54,5 @@ def print_scorecard(store: Store, tally: Tally, out: Path) -> None:
             )
         )
     rows.append(("Alerts", ", ".join(f"{n} {kind}" for kind, n in sorted(fired.items())) or "none"))
-    rows.append(("Output", out))
+    rows.append(("Output", f"{out}; open report.html there"))
     print_table("Scorecard", ("", ""), rows)

@@ -70,7 +70,7 @@ class Simulation:
         self._pairs = list(permutations([node.name for node in nodes], 2))
         matrix = gravity(len(nodes), self._rng)
         peak = _TOTAL_BPS * matrix[~np.eye(len(nodes), dtype=bool)]
-        self.topology = _provision(nodes, circuits, self._pairs, peak)
+        self.topology = provision(nodes, circuits, self._pairs, peak)
         self.cut = self._choose_cut(peak)
         broken = Change(circuits=(self.cut,)).apply(self.topology)
         self._shares = [route(state, self._pairs) for state in (self.topology, broken)]
@@ -146,7 +146,7 @@ class Simulation:
         return min(sorted({link.circuit or "" for link in self.topology.links}), key=miss)
 
 
-def _provision(
+def provision(
     nodes: list[Node],
     circuits: list[tuple[str, str, float]],
     pairs: list[tuple[str, str]],

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ingest.clients import KafkaSettings
 from ingest.playback import read_topics
-from linkcast.terminal import _plain
+from linkcast.terminal import printable
 
 _REMEMBERED = 100_000  # ids; a repeat follows its original closely
 
@@ -32,4 +32,4 @@ def lines(kafka: KafkaSettings, topic: str, since: float, until: float, raw: boo
 def _alert_line(alert: dict[str, str]) -> str:
     state = alert["severity"].upper() if alert["state"] == "firing" else "resolved"
     line = f"{alert['issued_at']}  {state:<8}  {alert['alert']:<20}  {alert['summary']}"
-    return _plain(line.replace("\n", " ")).plain
+    return printable(line.replace("\n", " "))

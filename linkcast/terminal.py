@@ -17,9 +17,13 @@ Update = Callable[[float, str], None]  # how much is done, and what is happening
 Item = TypeVar("Item")
 
 
+def printable(value: object) -> str:
+    """Names come from telemetry, so no escape code in them may take effect."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in str(value))
+
+
 def _plain(value: object) -> Text:
-    """Names come from telemetry, so neither markup nor escape codes in them may take effect."""
-    return Text("".join(c if c.isprintable() or c == "\n" else "?" for c in str(value)))
+    return Text(printable(value))  # a Text, unlike a str, is not read for markup
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -11,10 +11,13 @@ def command(
         "out/demo"
     ),
     topology: Annotated[str, typer.Option(help="A topohub name.")] = "sndlib/polska",
+    serve: Annotated[bool, typer.Option(help="Then serve the console on its data.")] = False,
 ) -> None:
     """Run three simulated days through the pipeline, and show what was caught."""
     from linkcast import demo
+    from linkcast.api import server
     from linkcast.offline import replay_store, replay_to_folder
+    from linkcast.reader import Reader
     from linkcast.scorecard import print_scorecard, read_stream
     from linkcast.settings import Settings
     from linkcast.simulation import Simulation
@@ -29,3 +32,5 @@ def command(
         print_scorecard(store, tally, out)
         found = demo.findings(simulation, settings, list(read_stream(out, "alerts")))
         print_table("What was caught (simulated)", ("Incident", "When", "Alert", "Fired"), found)
+        if serve:
+            server.serve(Reader(store, settings, lambda: tally.clock))
