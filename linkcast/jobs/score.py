@@ -1,18 +1,23 @@
 """The `scores` stream, the recalibration of quantiles, and `model_drift` alerts."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from forecaster import calibration
+from forecaster import calibration, drift
 from forecaster.backtest import scorable_loads
-from forecaster.scores import LEADS, Outcomes, Scores
+from forecaster.scores import LEADS, Outcomes
 from graphstore import forecasts
+from linkcast.alerting import Condition, identity
 from linkcast.jobs.run import Moment, Run
 from linkcast.settings import Settings
+from linkcast.text import rfc3339
 from linkcast.training.kinds import FORECASTER
 
+_KEPT = 672  # scoring periods: two weeks by default
+_CHARTED = "p90_ape", "p90_under", "p90_over", "coverage", "drift"
 _LATE_BINS = 1  # the newest bin may rest on half its polls, so it waits for the next run
 
 
@@ -33,15 +38,19 @@ class ScoreForecasts:
         if moment.degraded or not (outcomes := self._catch_up(moment, until)):
             return
         state = run.states.get(self.name, {})
+        new = outcomes.where(outcomes.time >= state.get("until", 0))
         stretch = calibration.updated(
             state.get("stretch", calibration.neutral()),
-            outcomes.where(outcomes.time >= state.get("until", 0)),
+            new,
             len(moment.view.load_join.origins),
             settings.horizon_bins,
             settings.step,
             max(settings.forecast_every, settings.scores.every),
         )
-        run.state = {"until": until, "stretch": stretch.round(5).tolist()}
+        readings = state.get("readings", [])
+        if new.error.size:
+            readings = [*readings, _rounded(drift.reading(new))][-_KEPT:]
+        drifting = _judge_drift(run, readings)
         model = moment.models.get(FORECASTER).name
         by_lead = [
             {"lead_s": min((*LEADS, np.inf)[lead], settings.horizon_bins * settings.step)}
@@ -49,7 +58,17 @@ class ScoreForecasts:
             for lead in np.flatnonzero(np.bincount(outcomes.lead))
         ]
         body = {"model": model, "window_s": settings.scores.window, **_summary(outcomes)}
-        run.publish("scores", model, body | {"by_lead": by_lead, "drift": False})
+        body |= {"by_lead": by_lead, "drift": drifting}
+        run.publish("scores", model, body)
+        past = {"time": rfc3339(until), "baseline_p90_ape": body["baseline"]["p90_ape"]}
+        past |= {name: body[name] for name in _CHARTED}
+        run.state = {
+            "until": until,
+            "stretch": stretch.round(5).tolist(),
+            "readings": readings,
+            "latest": body,
+            "history": [*state.get("history", []), past][-_KEPT:],
+        }
 
     def _catch_up(self, moment: Moment, until: int) -> Outcomes | None:
         """The outcomes of the rolling window, with those of the bins since the last run added."""
@@ -73,10 +92,33 @@ class ScoreForecasts:
         return self._outcomes if self._outcomes and self._outcomes.error.size else None
 
 
+def _judge_drift(run: Run, readings: list[dict[str, float]]) -> bool:
+    serving, subject = run.moment.models.get(FORECASTER), {"model": FORECASTER.name}
+    report = serving.version.report if serving.version else {}
+    validation = report.get("validation", {}).get("p90_ape")
+    found = drift.findings(readings, validation, identity("model_drift", subject) in run.firing)
+    causes = ", and ".join(drift.SIGNS[finding.sign].meaning for finding in found)
+    evidence = {
+        "version": serving.name,
+        "validation_p90_ape": validation and round(validation, 4),
+        "signs": {
+            f.sign: _rounded({"level": f.level, "usual": f.usual, "limit": f.limit}) for f in found
+        },
+    }
+    condition = Condition(
+        subject, f"traffic has left what {serving.name} expects: {causes}", evidence
+    )
+    run.alert("model_drift", [condition] if found else [], resolve_after=0)
+    return bool(found)
+
+
 def _summary(outcomes: Outcomes) -> dict[str, Any]:
-    return _rounded(outcomes.scores()) | {"baseline": _rounded(outcomes.baseline_scores())}
+    own, baseline = (
+        _rounded(asdict(scores) if scores else {})
+        for scores in (outcomes.scores(), outcomes.baseline_scores())
+    )
+    return own | {"baseline": baseline}
 
 
-def _rounded(scores: Scores | None) -> dict[str, Any]:
-    given = asdict(scores).items() if scores else ()
-    return {name: round(value, 4) for name, value in given if value is not None}
+def _rounded(figures: Mapping[str, float | None]) -> dict[str, Any]:
+    return {name: round(value, 4) for name, value in figures.items() if value is not None}
