@@ -29,7 +29,7 @@ def loads(store: Store, since: float = 0, until: float = float("inf")) -> Iterat
 
 
 def demands(store: Store, since: float = 0, until: float = float("inf")) -> Iterator[pl.DataFrame]:
-    measures = "flow_bytes", backfill.DEMANDS
+    measures = "flow_bytes", "flow_lag", backfill.DEMANDS
     return _history(store, measures, View.demands, ("src", "dst"), since, until)
 
 
@@ -78,7 +78,7 @@ def _history(
     # Years can lie between an old import and live data, and they need no reading.
     for run in np.split(days, np.flatnonzero(np.diff(days) > DAY) + 1) if len(days) else ():
         first, last = max(since, int(run[0])), min(until, int(run[-1]) + DAY)
-        for view, start, end in stored_views(store, first, last) if first < last else ():
+        for view, start, end in stored_views(store, first, last, measures) if first < last else ():
             yield _long(read(view, start, end), names)
 
 

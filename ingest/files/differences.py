@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from graphstore.facts import Fact
+from graphstore.identity import Identity
+from graphstore.names import plain_interface
 from ingest.errors import BadFileError
 from ingest.files.contents import Contents, Fields
+from netmodel.topology import Topology
 
 # Marks in facts. Only what an import brought can be retired by one: not what telemetry announced.
 _IMPORTED, _IMPORTED_PREFIXES = "imported", "imported_prefixes"
 _UNSHOWN = (_IMPORTED, _IMPORTED_PREFIXES, "removed")
+_ENDS = ("src", "dst", "interface", "circuit")
 _DEFAULTS = {"up": True, "role": "core", "overload": False, "removed": False}
 
 
@@ -52,8 +56,11 @@ class _Known:
     nodes: dict[str, Fields] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, facts: Iterable[Fact]) -> "_Known":
+    def of(cls, facts: Iterable[Fact], topology: Topology) -> "_Known":
         said: dict[str, dict[str, Fields]] = defaultdict(dict)
+        # A routing protocol's links have no facts of their own, and can still be added to.
+        for link in topology.links:
+            said["link"][link.name] = {key: value for key in _ENDS if (value := getattr(link, key))}
         for fact in facts:
             said[fact.kind].setdefault(fact.name, {}).update(fact.fields)
         links, nodes = (
@@ -64,16 +71,17 @@ class _Known:
 
 
 def differences(
-    stored: Iterable[Fact], contents: Contents, retire: bool | None, capacity: float | None = None
+    stored: Iterable[Fact],
+    identity: Identity,
+    contents: Contents,
+    retire: bool | None,
+    capacity: float | None = None,
 ) -> list[Difference]:
     """With `retire` left open, what the files lack is retired, unless that is most of it.
 
     `capacity` goes to the files' links that would otherwise have none.
     """
-    known = _Known.of(stored)
-    real = {alias: name for name, node in known.nodes.items() for alias in node.get("aliases", ())}
-    for name in (*known.nodes, *(link["src"] for link in known.links.values())):
-        real.pop(name, None)
+    known, real = _Known.of(stored, identity.topology), _real_names(contents, identity)
     given = [
         link | {end: real.get(link[end], link[end]) for end in ("src", "dst") if end in link}
         for link in contents.links
@@ -100,6 +108,17 @@ def differences(
     return [*_compared("node", nodes, known.nodes), *_compared("link", links, known.links)]
 
 
+def _real_names(contents: Contents, identity: Identity) -> dict[str, str]:
+    """The stored nodes that the files call by an alias or spell in another way.
+
+    Two ends of links stay two nodes, even where both resemble one that is stored.
+    """
+    ends = {link[end] for link in contents.links for end in ("src", "dst") if end in link}
+    real = {name: identity.device(name) or name for name in {*ends, *contents.nodes}}
+    uses = Counter(real[name] for name in ends)
+    return {name: node for name, node in real.items() if name not in ends or uses[node] == 1}
+
+
 def _named(links: Sequence[Fields], known: dict[str, Fields]) -> dict[str, Fields]:
     """A link with no name keeps the one that its port or circuit has, or else becomes `src>dst`.
 
@@ -107,7 +126,7 @@ def _named(links: Sequence[Fields], known: dict[str, Fields]) -> dict[str, Field
     """
 
     def marks(link: Fields) -> list[tuple[str | None, ...]]:
-        port, circuit = link.get("interface"), link.get("circuit")
+        port, circuit = plain_interface(link.get("interface") or ""), link.get("circuit")
         return [(link["src"], port)] * bool(port) + [
             (link["src"], link.get("dst"), circuit)
         ] * bool(circuit)

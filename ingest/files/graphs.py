@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
-import msgspec
 import polars as pl
 
 from ingest.errors import BadFileError
@@ -16,6 +15,7 @@ from ingest.files.contents import Contents, Hints
 from ingest.files.delimited import read_text
 from ingest.files.markup import LARGEST_GRAPH
 from ingest.files.table import Column, Spelling, Table
+from ingest.formats import netjson
 
 Attributes = Mapping[str, Any]
 Edge = tuple[Any, Any, Attributes]  # the ids of its ends, and what is said of it
@@ -70,15 +70,11 @@ def read_gml(path: Path, hints: Hints, into: Contents) -> None:
 
 
 def read_netjson(path: Path, into: Contents) -> None:
-    from ingest.formats.netjson import records
-
     text = read_text(path, LARGEST_GRAPH)
     try:
-        nodes, links = records(text.encode())
+        nodes, links = netjson.records(text.encode())
     except (ValueError, RecursionError) as error:
         raise BadFileError(f"{path} is not a NetJSON NetworkGraph: {error}") from None
-    # Through JSON and back, so that the fields compare equal to stored ones.
-    nodes, links = msgspec.json.decode(msgspec.json.encode([nodes, links]))
     for name, fields in nodes.items():
         into.add_node(name, fields)
     into.links += [{**fields, "link": name} for name, fields in links.items()]

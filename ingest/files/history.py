@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from graphstore.identity import identity_of
+from graphstore.identity import Identity
 from graphstore.series import backfill
 from ingest.errors import BadFileError
 from ingest.files import cells
@@ -19,7 +19,6 @@ from ingest.files.network import DST, SRC
 from ingest.files.rates import Key, Rates
 from ingest.files.table import Column, Table, split_unit
 from netmodel.settings import DAY
-from netmodel.topology import Topology
 
 FASTEST = 1e15
 TIME = Column("time", "time", ("timestamp", "datetime", "time utc", "date", "ts", "t"))
@@ -44,9 +43,9 @@ def is_long(table: Table) -> bool:
     return any(table.has(*columns) for columns in ([_LINK], _PORT, [SRC, DST], [_RATE], [_SHARE]))
 
 
-def read_long(table: Table, hints: Hints, topology: Topology, into: Contents) -> None:
+def read_long(table: Table, hints: Hints, identity: Identity, into: Contents) -> None:
     time = _times(table)
-    measure, keys, series = _keys(table, hints, topology)
+    measure, keys, series = _keys(table, hints, identity)
     amounts = [(_RATE if table.has(_RATE) or not table.has(_SHARE) else _SHARE, measure)]
     if measure == backfill.LOADS and table.has(_INBOUND):
         amounts = [*amounts[: table.has(amounts[0][0])], (_INBOUND, backfill.INBOUND)]
@@ -56,7 +55,7 @@ def read_long(table: Table, hints: Hints, topology: Topology, into: Contents) ->
     for column, name in amounts:
         values, place = table.read(column, hints.unit or 1), table.find(column) or 0
         if column is _SHARE:
-            values *= _capacities(table, topology, keys, series)
+            values *= _capacities(table, identity, keys, series)
         rates = _checked(table, [place], name, keys, series, time, values)
         if stated.null_count() < len(stated):
             seconds = stated.fill_null(0).to_numpy().astype(np.float32)
@@ -106,15 +105,15 @@ def _says(table: Table, hints: Hints) -> str | None:
 
 
 def _keys(
-    table: Table, hints: Hints, topology: Topology
+    table: Table, hints: Hints, identity: Identity
 ) -> tuple[str, list[Key], NDArray[np.int32]]:
     """The measure, the distinct keys, and the place among them of each row's."""
     if hints.kind != "demands" and (table.has(_LINK) or not table.has(SRC, DST)):
         by_port = not table.has(_LINK) and table.has(*_PORT)
         return backfill.LOADS, *_distinct(table, _PORT if by_port else [_LINK])
     pairs, series = _distinct(table, [SRC, DST])
-    node, between = identity_of(topology).node, defaultdict(list)
-    for link in topology.links:
+    node, between = identity.node, defaultdict(list)
+    for link in identity.topology.links:
         between[link.src, link.dst].append(link.name)
     links = [between.get((node(src) or src, node(dst) or dst), []) for src, dst in pairs]
     said = _says(table, hints)
@@ -145,9 +144,9 @@ def _distinct(table: Table, columns: Sequence[Column]) -> tuple[list[Key], NDArr
 
 
 def _capacities(
-    table: Table, topology: Topology, keys: Sequence[Key], series: NDArray[np.int32]
+    table: Table, identity: Identity, keys: Sequence[Key], series: NDArray[np.int32]
 ) -> pl.Series:
-    links = [identity_of(topology).link(*key) for key in keys]
+    links = [identity.link(*key) for key in keys]
     capacities = pl.Series([link and link.capacity_bps for link in links], dtype=pl.Float64)[series]
     message = "is of a link with no known capacity: import the topology too"
     table.refuse(capacities.is_null(), [table.find(_SHARE) or 0], message)

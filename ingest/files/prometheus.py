@@ -13,6 +13,7 @@ from graphstore.series.measures import MEASURES
 from ingest.errors import BadFileError
 from ingest.files.history import FASTEST
 from ingest.files.rates import Key, Rates
+from ingest.formats.prometheus import port_of
 from ingest.index import LONGEST_NAME
 
 COUNTERS = {backfill.LOADS: "ifHCOutOctets", backfill.INBOUND: "ifHCInOctets"}
@@ -142,6 +143,4 @@ def prometheus_at(url: str, token: str | None, step: int) -> Iterator[Prometheus
 def _key(labels: Mapping[str, str], by_pair: bool) -> Key | None:
     if by_pair:
         return (labels["src"], labels["dst"]) if labels.keys() >= {"src", "dst"} else None
-    from ingest.formats.prometheus import port_of
-
     return ("", labels["link"]) if "link" in labels else port_of(labels)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from graphstore.identity import Identity
 from ingest.errors import BadFileError
 from ingest.files import contacts, graphs, history, network, sndlib
 from ingest.files.contents import Contents, Hints
@@ -12,7 +13,6 @@ from ingest.files.history import AMOUNTS, KEYS, TIME
 from ingest.files.markup import read_xml
 from ingest.files.network import DST, NODE, SRC
 from ingest.files.table import Table
-from netmodel.topology import Topology
 
 MOST_SAMPLES = 100_000_000
 TOPOHUB = "topohub:"
@@ -45,20 +45,20 @@ def files_in(sources: Sequence[str]) -> list[tuple[str, bool]]:
 def read_files(
     files: Sequence[tuple[str, bool]],
     hints: Hints,
-    topology_with: Callable[[Contents], Topology],
+    identity_with: Callable[[Contents], Identity],
     progress: Callable[[float, str], None] = lambda *_: None,
 ) -> Contents:
     """History is read last, against the topology as it will be with these files' links."""
     contents, unknown, samples = Contents(), [], 0
-    topology: Topology | None = None
+    identity: Identity | None = None
     queue, done = list(files), 0
     for place, (name, named) in enumerate(queue):
         progress(done, f"reading {Path(name).name}")
         before = len(contents.rates)
         try:
             if place >= len(files):
-                topology = topology or topology_with(contents)
-            if not _read(name, hints, topology, contents):
+                identity = identity or identity_with(contents)
+            if not _read(name, hints, identity, contents):
                 queue.append((name, named))
                 continue
         except UnknownFileError as error:
@@ -79,8 +79,8 @@ def read_files(
     return contents
 
 
-def _read(name: str, hints: Hints, topology: Topology | None, into: Contents) -> bool:
-    """False for a table of history while there is no `topology` to read it against."""
+def _read(name: str, hints: Hints, identity: Identity | None, into: Contents) -> bool:
+    """False for a table of history while there is no `identity` to read it against."""
     if name.startswith(TOPOHUB):
         graphs.read_topohub(name.removeprefix(TOPOHUB), into)
         return True
@@ -99,11 +99,11 @@ def _read(name: str, hints: Hints, topology: Topology | None, into: Contents) ->
     elif path.suffix.lower() == ".gml" or re.search(rb"(?m)^\s*graph\s*\[", head):
         graphs.read_gml(path, hints, into)
     else:
-        return _read_table(Table(path, _KNOWN, hints.spelling), hints, topology, into)
+        return _read_table(Table(path, _KNOWN, hints.spelling), hints, identity, into)
     return True
 
 
-def _read_table(table: Table, hints: Hints, topology: Topology | None, into: Contents) -> bool:
+def _read_table(table: Table, hints: Hints, identity: Identity | None, into: Contents) -> bool:
     kind = _kind(table, hints)
     if kind == "topology":
         network.read_links(table, hints.unit, into)
@@ -113,10 +113,10 @@ def _read_table(table: Table, hints: Hints, topology: Topology | None, into: Con
         contacts.read_contacts(table, into)
     elif not history.is_long(table):
         history.read_wide(table, hints, into)
-    elif topology is None:
+    elif identity is None:
         return False
     else:
-        history.read_long(table, hints, topology, into)
+        history.read_long(table, hints, identity, into)
     return True
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphstore.database import Store
-from graphstore.identity import identity_of
+from graphstore.identity import Identity
 from graphstore.joins import LOAD_MEASURES
 from graphstore.series import backfill, catalog
 from graphstore.series.catalog import SeriesName
@@ -18,7 +18,6 @@ from linkcast.settings import Settings
 from linkcast.text import bit_rate, rfc3339
 from netmodel.routing import route
 from netmodel.settings import DAY, format_duration
-from netmodel.topology import Topology
 
 LONGEST_SPAN = 3660 * DAY
 MOST_VALUES = 1_000_000_000  # about 4 GB in the store
@@ -43,9 +42,9 @@ class HistoryImport:
     """Each day commits on its own, so an import that is cut short is finished by repeating it."""
 
     def __init__(
-        self, store: Store, settings: Settings, topology: Topology, now: float, dry_run: bool
+        self, store: Store, settings: Settings, identity: Identity, now: float, dry_run: bool
     ) -> None:
-        self._store, self._settings, self._topology = store, settings, topology
+        self._store, self._settings, self._identity = store, settings, identity
         self._now, self._dry_run = now, dry_run
         self._accounts: dict[str, _Account] = defaultdict(_Account)
         with store.engine.connect() as connection:
@@ -85,11 +84,13 @@ class HistoryImport:
 
         With `routing`, demands also give the loads of a network that carries just them.
         """
-        step, links = self._store.step, self._topology.links
+        step, links = self._store.step, self._identity.topology.links
         ids = self._register(rates.measure, rates.keys)
         if routing:
-            node = identity_of(self._topology).node
-            shares = route(self._topology, [(node(a) or "", node(b) or "") for a, b in rates.keys])
+            node = self._identity.node
+            shares = route(
+                self._identity.topology, [(node(a) or "", node(b) or "") for a, b in rates.keys]
+            )
             core = np.flatnonzero([link.is_core for link in links])
             names = [("", links[place].name) for place in core]
             shares, link_ids = shares[:, core], self._register(backfill.ROUTED, names)
@@ -114,7 +115,7 @@ class HistoryImport:
 
     def advice(self) -> Iterator[str]:
         """What stands between this history and a useful forecast."""
-        identity, settings = identity_of(self._topology), self._settings
+        identity, settings = self._identity, self._settings
         for measure, account in self._accounts.items():
             if measure == backfill.DEMANDS:
                 noun, lost = (

@@ -1,6 +1,6 @@
 """Storing imported links, nodes and contacts, and showing how they differ from what was there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,14 +8,21 @@ import polars as pl
 from graphstore import facts
 from graphstore.database import Store
 from graphstore.facts import Fact
+from graphstore.identity import Identity, identity_of
 from graphstore.topology import NetworkState
 from ingest.files.contacts import comings_and_goings
 from ingest.files.contents import Contents
 from ingest.files.differences import Difference, differences, tally
 from linkcast.terminal import print_table
-from netmodel.topology import Topology
 
 _MOST_SHOWN = 40
+
+
+def identity_from(ordered: Iterable[Fact]) -> Identity:
+    state = NetworkState()
+    for fact in ordered:
+        state.apply(fact)
+    return identity_of(state.topology(), state.inventory)
 
 
 @dataclass(frozen=True)
@@ -29,15 +36,10 @@ class NetworkImport:
     retire: bool | None
     capacity: float | None
 
-    def topology_with(self, contents: Contents) -> Topology:
+    def identity_with(self, contents: Contents) -> Identity:
         """The network as it will be once these contents are stored."""
-        state = NetworkState()
-        for fact in (*self._before(), *self._facts(self._differences(contents))):
-            state.apply(fact)
-        for fact in self.stored:
-            if self.at < fact.time <= self.now:
-                state.apply(fact)
-        return state.topology()
+        later = [fact for fact in self.stored if self.at < fact.time <= self.now]
+        return identity_from([*self._before(), *self._facts(self._differences(contents)), *later])
 
     def apply(self, contents: Contents, shift: int, dry_run: bool) -> None:
         found = self._differences(contents)
@@ -73,7 +75,10 @@ class NetworkImport:
         return [fact for fact in self.stored if fact.time <= self.at]
 
     def _differences(self, contents: Contents) -> list[Difference]:
-        return differences(self._before(), contents, self.retire, self.capacity)
+        if not (contents.links or contents.nodes):
+            return []
+        before = self._before()
+        return differences(before, identity_from(before), contents, self.retire, self.capacity)
 
     def _facts(self, found: Sequence[Difference]) -> list[Fact]:
         return [Fact(d.kind, d.name, self.at, self.now, d.after) for d in found]

@@ -9,18 +9,16 @@ import numpy as np
 from graphstore import facts
 from graphstore.database import Store
 from graphstore.series import backfill
-from graphstore.topology import topology_at
 from ingest.files.contents import Contents, Hints
 from ingest.files.rates import Rates, days_of, merged, shift_to
 from ingest.files.reading import read_files
 from linkcast.errors import UsageError
 from linkcast.importing.history import HistoryImport, check_span
-from linkcast.importing.network import NetworkImport
+from linkcast.importing.network import NetworkImport, identity_from
 from linkcast.settings import Settings
 from linkcast.terminal import show_progress
 from linkcast.text import rfc3339
 from netmodel.settings import HOUR, format_duration
-from netmodel.topology import Topology
 
 _CHUNK = 6 * HOUR  # of one query: at 15 s, 2,000 ports stay far below the server's sample limit
 
@@ -48,13 +46,13 @@ def import_files(
         stored = facts.read(connection)
     network = NetworkImport(store, stored, options.at or now, now, options.retire, options.capacity)
     with show_progress(len(files)) as update:
-        contents = read_files(files, options.hints, network.topology_with, update)
+        contents = read_files(files, options.hints, network.identity_with, update)
     wholes = merged(contents.rates)
     contents.rates.clear()
     shift = _shift(wholes, contents, options, settings, now)
     wholes = [rates.shifted(shift) for rates in wholes] if shift else wholes
-    topology = network.topology_with(contents) if wholes else Topology()
-    history = HistoryImport(store, settings, topology, now, options.dry_run)
+    identity = network.identity_with(contents) if wholes else identity_from(())
+    history = HistoryImport(store, settings, identity, now, options.dry_run)
     history.check(wholes)
     # 2. The network, in one transaction.
     network.apply(contents, shift, options.dry_run)
@@ -63,7 +61,7 @@ def import_files(
     if wholes:
         history.make_way(options.replace, measured)
     unmeasured = bool(wholes) and not measured and not history.has_loads()
-    routing = unmeasured and bool(topology.links)
+    routing = unmeasured and bool(identity.topology.links)
     with show_progress(sum(len(days_of(rates, store.step)) for rates in wholes)) as update:
         days = (day for rates in wholes for day in history.write(rates, routing))
         for done, day in enumerate(days, 1):
@@ -96,8 +94,8 @@ def import_prometheus(
     if start >= end:
         raise UsageError("--since must be at least one step before --until, and in the past")
     with store.engine.connect() as connection:
-        topology = topology_at(connection, now)
-    history = HistoryImport(store, settings, topology, now, options.dry_run)
+        identity = identity_from(facts.read(connection))
+    history = HistoryImport(store, settings, identity, now, options.dry_run)
     chunk = settings.bins(_CHUNK) * step
     ends = range(end, start, -chunk)
     with (
