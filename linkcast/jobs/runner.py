@@ -20,8 +20,10 @@ from linkcast.text import rfc3339
 from linkcast.training.serving import ServingModels
 
 log = structlog.get_logger()
-SECONDS = Histogram("linkcast_job_seconds", "Time that a run took", ["job"])
-FAILURES = Counter("linkcast_job_failures", "Runs that ended in an error", ["job"])
+_BUCKETS = 0.01, 0.03, 0.1, 0.3, 1, 2, 5, 10, 30, 100, 300
+# "task", since "job" is the label that Prometheus gives its targets.
+SECONDS = Histogram("linkcast_job_seconds", "Time that a run took", ["task"], buckets=_BUCKETS)
+FAILURES = Counter("linkcast_job_failures", "Runs that ended in an error", ["task"])
 
 
 class Runner:
