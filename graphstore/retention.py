@@ -1,10 +1,17 @@
 """Settling recent values, and deleting what has outlived its use."""
 
-from graphstore import facts
+import structlog
+
+from graphstore import facts, outbox
 from graphstore.database import Lock, Store, lock, sql
 from graphstore.series import days, inbox
 from graphstore.settings import RetentionSettings
 from netmodel.settings import DAY, HOUR
+
+log = structlog.get_logger()
+
+# About 2 GB. Only forecasts can fill a disk while Kafka is away, and newer ones supersede them.
+_WAITING_FORECASTS = 500_000
 
 
 def tidy(store: Store, settings: RetentionSettings, now: float) -> None:
@@ -28,6 +35,8 @@ def tidy(store: Store, settings: RetentionSettings, now: float) -> None:
         for statement, age in expired.items():
             sql(connection, statement, before=now - age)
         facts.forget_repeats(connection, now - DAY)
+        if dropped := outbox.drop_oldest(connection, "forecasts", _WAITING_FORECASTS):
+            log.error("forecasts_dropped", count=dropped, why="Kafka has long taken none")
         sql(
             connection,
             """delete from models where not serving and version <=

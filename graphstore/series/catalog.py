@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from graphstore.database import as_json, sql
+from graphstore.series import arrays
 
 
 class SeriesName(NamedTuple):
@@ -43,6 +44,6 @@ def names(connection: Connection, ids: Iterable[int] | None = None) -> dict[int,
         connection,
         """select id, measure, key, topic from series
            where cast(:ids as integer[]) is null or id = any(:ids) order by id""",
-        ids=None if ids is None else list(ids),
+        ids=None if ids is None else arrays.literal(ids),
     )
     return {id_: SeriesName(measure, tuple(key), topic) for id_, measure, key, topic in rows}

@@ -25,7 +25,7 @@ def read(
         )
         .fetchall()
     )
-    values = np.array([arrays.decode(sent, "f4") for _, sent in found], np.float32)
+    values = arrays.decode_many([sent for _, sent in found], "f4")
     return np.array([id_ for id_, _ in found], np.int64), values.T
 
 

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
+_NICENESS = 10  # a tenth of a contested core: out of the way, yet never starved
+
 
 class Trainer(Protocol):
     def room(self) -> int:
@@ -90,7 +92,7 @@ class ProcessTrainer:
         log.info("training_started", model=version.name, reason=version.reason, pid=process.pid)
         # From here, so that even its imports give way. If memory runs out, it is the one to go.
         with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
             Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
 
     def is_running(self, name: str) -> bool:

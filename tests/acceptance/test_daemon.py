@@ -25,7 +25,7 @@ def test_all_roles_forecast_and_alert_while_a_training_is_frozen_then_stop(write
     with live.feeding(kafka, past=70) as hot, Daemon(config) as daemon:
         trainer = daemon.wait_for("training_started")["pid"]
         os.kill(trainer, signal.SIGSTOP)
-        assert os.getpriority(os.PRIO_PROCESS, trainer) == 19
+        assert os.getpriority(os.PRIO_PROCESS, trainer) == min(19, os.nice(0) + 10)
         with Subscriber(kafka, "forecasts") as forecasts, Subscriber(kafka, "alerts") as alerts:
             hot.set()
             alert = alerts.wait_for(alert="congestion_measured", state="firing")
