@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from forecaster.rgcn.past import median, quantiles
+from forecaster.rgcn.past import median
 
 _WEEK = 7
-_FEWEST_PAIRS = 6  # about two weeks
+_FEWEST_PAIRS = 7  # two weeks
+_SIGNIFICANT = 2.6  # standard deviations: about one steady link in 200 passes by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +18,7 @@ class Trend:
 
     level: NDArray[np.float64]  # today's, on the busiest day of the week
     slope: NDArray[np.float64]  # a day
-    rising: NDArray[np.bool_]  # three in four of the pairs of days agree that it is
+    rising: NDArray[np.bool_]  # by the seasonal Kendall test
 
     def days_until(self, limit: NDArray[np.float64]) -> NDArray[np.float64]:
         """0 if it is there already, and infinite if it is not rising."""
@@ -35,9 +36,12 @@ def fit_trend(daily: NDArray[np.float32]) -> Trend:
     days, links = daily.shape
     lags = range(_WEEK, days, _WEEK)
     slopes = np.concatenate([(daily[lag:] - daily[:-lag]) / lag for lag in lags]).T
-    low, slope = quantiles(slopes, [0.25, 0.5]).astype(np.float64)
+    slope = median(slopes).astype(np.float64)
     slope[np.isfinite(slopes).sum(1) < _FEWEST_PAIRS] = np.nan
+    weeks = np.isfinite(daily).reshape(-1, _WEEK, links).sum(0)
+    variance = (weeks * (weeks - 1) * (2 * weeks + 5) / 18).sum(0)
+    rising = (np.nansum(np.sign(slopes), 1) > _SIGNIFICANT * np.sqrt(variance)) & (slope > 0)
     # Recent weeks only, so that a lasting step is not averaged away.
     today = (daily + np.arange(days, 0, -1)[:, None] * slope).astype(np.float32)[-3 * _WEEK :]
     by_weekday = median(today.reshape(-1, _WEEK, links).T)
-    return Trend(np.fmax.reduce(by_weekday, 1).astype(np.float64), slope, (low > 0) & (slope > 0))
+    return Trend(np.fmax.reduce(by_weekday, 1).astype(np.float64), slope, rising)

@@ -15,7 +15,6 @@ from forecaster.rgcn.past import quantiles
 from forecaster.whatif.effects import rounded
 from forecaster.whatif.failures import worst_failures
 from graphstore.database import Store
-from graphstore.joins import LOAD_MEASURES
 from graphstore.series import days
 from graphstore.view import View
 from linkcast.messages import Shape
@@ -42,7 +41,7 @@ class LinkCapacity(Shape):
     """At the 95th percentile on today's topology, with that failure."""
     growth_30d: float | None
     """As a share of its present level."""
-    trend: Literal["rising", "not rising", "too little history"]
+    trend: Literal["rising", "no clear growth", "too little history"]
     runs_out: str | None
     """The date on which its busiest weekday reaches the limit, if within five years."""
 
@@ -83,7 +82,7 @@ def capacity_report(reader: Reader) -> Report:
             failure=risks[link].failure if link in risks else None,
             failure_utilization=risks[link].failure_utilization if link in risks else None,
             growth_30d=rounded(growth[k]),
-            trend=("rising" if trend.rising[k] else "not rising")
+            trend=("rising" if trend.rising[k] else "no clear growth")
             if math.isfinite(trend.slope[k])
             else "too little history",
             runs_out=_date(now + left[k] * DAY) if left[k] <= _FURTHEST_DAYS else None,
@@ -108,7 +107,7 @@ def _trend(store: Store, links: tuple[str, ...], _stamp: int, today: int) -> tup
     for stop in range(_TREND_DAYS, 0, -_DAYS_A_READ):
         end = today - (_TREND_DAYS - stop) * DAY
         if count := min(_DAYS_A_READ, max(0, end - first) // DAY):
-            view = View(store, count * DAY).refresh(end)
+            view = View(store, count * DAY, LOAD_MEASURES).refresh(end)
             loads = view.loads(end - count * DAY, end).select(links)
             daily[stop - count : stop] = _busy_levels(loads.values.reshape(count, -1, len(links)))
     return fit_trend(daily), min(_TREND_DAYS, max(0, today - first) // DAY)

@@ -96,26 +96,6 @@ class Incident(Shape):
     """The evidence: the probes across it that lost most."""
 
 
-class LossyProbe(Shape):
-    src: str
-    dst: str
-    path: list[str]
-    round_trip: bool
-    sent: int
-    received: int
-
-
-class Incident(Shape):
-    """One cause of loss: at `node`, or else on one of `links`."""
-
-    links: list[str]
-    node: str | None
-    probability: Probability
-    cause: str
-    loss: float
-    probes: list[LossyProbe]
-
-
 class Diagnosis(Shape):
     """Where the probes of one round were lost. Also sent when all is well."""
 
@@ -133,24 +113,6 @@ class Verdict(answer.Verdict):
     """Whether a booked window is safe, sent again as it approaches."""
 
     maintenance: str
-
-
-class PredictedLink(Shape):
-    src: str
-    dst: str
-    links: list[str]
-    probability: Probability
-
-
-class LinkPredictions(Shape):
-    """The adjacencies most likely to drop or to appear within `horizon_s`."""
-
-    time: Time
-    horizon_s: int
-    model: str
-    drops: list[PredictedLink]
-    appearances: list[PredictedLink]
-    incidents: list[Incident]
 
 
 class LinkChange(Shape):
@@ -210,5 +172,4 @@ STREAMS: dict[str, type[BaseModel]] = {
     "link-predictions": LinkPredictions,
     "verdicts": Verdict,
     "scores": Scores,
-    "link-predictions": LinkPredictions,
 }

@@ -24,7 +24,9 @@ def schemas() -> dict[str, dict[str, Any]]:
         whole = create_model(name, __base__=(body, messages.Envelope), __doc__=body.__doc__)
         found[name] = whole.model_json_schema()
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {name: dialect | schema | {"title": f"linkcast.{name}"} for name, schema in found.items()}
+    return {
+        name: dialect | schema | {"title": f"linkcast.{name}"} for name, schema in found.items()
+    }
 
 
 def _portable(schema: dict[str, Any]) -> dict[str, Any]:

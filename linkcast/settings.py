@@ -62,6 +62,10 @@ class HealthSettings(Section):
     stall_after: Period = 5 * MINUTE  # a loop that has not come round for this long is stuck
 
 
+class ViewSettings(Section):
+    history: Duration = 7 * DAY  # of loads in the SQL views, up to training.window
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="LINKCAST_", env_nested_delimiter="__", frozen=True, hide_input_in_errors=True
@@ -84,6 +88,7 @@ class Settings(BaseSettings):
     scores: ScoreSettings = ScoreSettings()
     alerts: AlertSettings = AlertSettings()
     health: HealthSettings = HealthSettings()
+    views: ViewSettings = ViewSettings()
     api: ApiSettings = ApiSettings()
     alertmanager: AlertmanagerSettings = AlertmanagerSettings()
 

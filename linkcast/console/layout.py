@@ -17,6 +17,7 @@ Place = tuple[str, float | None, float | None]  # name, longitude, latitude
 
 _STRESS_WORK = 3e7  # pairs of nodes times rounds: a fraction of a second
 _PIVOTS = 50
+_WIDER = 1.3  # than tall, as screens are
 _GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 
 
@@ -46,7 +47,7 @@ def _lay_out(places: tuple[Place, ...], edges: frozenset[Pair]) -> dict[str, tup
     if 2 * located.sum() >= len(places) and np.ptp(degrees[located], axis=0).any():
         points = _among_neighbours(_projected(degrees), graph)
     else:
-        points = _by_hops(graph)
+        points = _by_hops(graph) * (_WIDER, 1)
     points = _normalized(_apart(_normalized(points))).round(5)
     return {name: (x, y) for name, (x, y) in zip(index, points.tolist(), strict=True)}
 
@@ -61,12 +62,12 @@ def _projected(degrees: Points) -> Points:
     known = np.unique(longitude[np.isfinite(longitude)])
     west = known[np.diff(known, prepend=known[-1] - 360).argmax()]
     north = np.arcsinh(np.tan(np.radians(latitude.clip(-80, 80))))
-    return np.c_[np.radians((longitude - west) % 360), -north]
+    return np.column_stack([np.radians((longitude - west) % 360), -north])
 
 
 def _among_neighbours(points: Points, graph: sparse.csr_array) -> Points:
     """A node with no coordinates goes to the middle of its neighbours, or else below the map."""
-    while (missing := ~np.isfinite(points).all(1)).any():
+    while (missing := np.isnan(points[:, 0] + points[:, 1])).any():
         count = graph @ ~missing
         if not (reached := missing & (count > 0)).any():
             low, high = points[~missing].min(0), points[~missing].max(0)
@@ -97,7 +98,7 @@ def _least_stress(graph: sparse.csr_array) -> Points:
     """Pivot MDS (Brandes and Pich), refined by stress majorization while that is quick."""
     count = graph.shape[0]
     if count < 3:
-        return np.c_[np.arange(count), np.zeros(count)].astype(np.float64)
+        return np.column_stack([np.arange(count), np.zeros(count)])
     rng, rounds = np.random.default_rng(0), min(200, int(_STRESS_WORK / count**2))
     pivots = rng.permutation(count)[:_PIVOTS]
     far = shortest_path(graph, unweighted=True, indices=pivots).T
@@ -121,7 +122,7 @@ def _least_stress(graph: sparse.csr_array) -> Points:
 def _apart(points: Points) -> Points:
     """Routers of one site share coordinates, and are nudged until each can be seen."""
     gap, turn = min(0.07, 0.45 / np.sqrt(len(points))), _GOLDEN_ANGLE * np.arange(len(points))
-    points = points + 0.02 * gap * np.c_[np.cos(turn), np.sin(turn)]
+    points = np.asarray(points + 0.02 * gap * np.c_[np.cos(turn), np.sin(turn)])
     for _ in range(40):
         distance, nearest = KDTree(points).query(points, range(2, 8), distance_upper_bound=gap)
         node, rank = np.nonzero(distance < 0.95 * gap)

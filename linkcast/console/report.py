@@ -54,7 +54,9 @@ async def _ask(reader: Reader) -> dict[str, Any]:
         response = await client.get(route, params=parameters)
         if response.is_server_error:
             log.warning("report_incomplete", route=route)
-        answer = answers[route][parameters.get("link") or parameters.get("at", "")] = response.json()
+        answer = answers[route][parameters.get("link") or parameters.get("at", "")] = (
+            response.json()
+        )
         return answer
 
     status, alerts = await ask("status"), (await ask("alerts", limit=2000))["items"]

@@ -4,7 +4,6 @@ from linkcast.jobs.congestion import MeasuredCongestion
 from linkcast.jobs.diagnose import Diagnose
 from linkcast.jobs.forecast import ForecastLoads
 from linkcast.jobs.link_predictions import PredictLinks
-from linkcast.jobs.list_links import ListLinks
 from linkcast.jobs.retrain import Retrain
 from linkcast.jobs.run import Job
 from linkcast.jobs.score import ScoreForecasts
@@ -26,6 +25,5 @@ def jobs(settings: Settings, trainer: Trainer) -> list[Job]:
         Verdicts(settings),
         ScoreForecasts(settings),
         *([PredictLinks(settings)] if settings.link_prediction.enabled else []),
-        ListLinks(settings),
         Tidy(settings),
     ]

@@ -1,4 +1,4 @@
-"""Views for Grafana and other SQL clients, and the two tables that tell them about links."""
+"""Views for Grafana and other SQL clients, and the two tables of links and loads behind them."""
 
 from alembic import op
 
@@ -6,8 +6,9 @@ revision = "0003"
 down_revision = "0002"
 
 SCHEMA = """
--- Names are matched in Python. The scheduler keeps the outcome here, so SQL need not do it again.
+-- The scheduler keeps these two current; see linkcast.jobs.mirror.
 create table links (
+    place integer primary key,
     link text not null,
     src text,
     dst text,
@@ -19,42 +20,19 @@ create table links (
     limit_bps double precision
 );
 
-create table link_series (
-    link text not null,
-    series integer not null,
-    rank integer not null  -- in each bin, the lowest that has a value counts
+create table link_loads (
+    time timestamptz primary key,
+    bps real[] not null  -- by links.place; NaN is a gap
 );
+alter table link_loads alter bps set storage external;
 
-create view report_links as table links;
+create view report_links as
+select link, src, dst, interface, circuit, role, up, capacity_bps, limit_bps from links;
 
 create view report_loads as
-with stored as not materialized (
-    select series, day, day + (bin - 1) * make_interval(secs => step) as time, value,
-        2 as effect, 0 as turn
-    from store, days, unnest(vals) with ordinality as v (value, bin)
-    where value <> 'NaN'
-    union all
-    select v.series, date_trunc('day', time, 'UTC'), time, value,
-        case effect when 'replace' then 1 else 3 end,
-        case effect when 'replace' then -revision else revision end
-    from bins, unnest(bins.series, vals) as v (series, value)
-    where measure in (select measure from series where id in (select series from link_series))
-), current as not materialized (
-    -- The last replacement, or else what has settled, or else the first value to fill the gap.
-    select distinct on (link, day, time, rank) link, day, time, rank, measure, value
-    from link_series join series on id = series join stored using (series)
-    order by link, day, time, rank, effect, turn
-)
-select distinct on (link, day, time) time, link, bps, bps / capacity_bps as utilization, day
-from current join links using (link), lateral (
-    select value * case
-        when strpos(measure, 'octets') > 0 then 8
-        when strpos(measure, 'utilization') > 0 then capacity_bps
-        else 1
-    end
-) as scaled (bps)
-where bps <> 'NaN'
-order by link, day, time, rank;
+select time, link, value::float8 as bps, value / capacity_bps as utilization
+from link_loads, unnest(bps) with ordinality as v (value, place) join links using (place)
+where value <> 'NaN';
 
 -- Postgres cannot cast bytes to a float. NaN becomes null.
 create function unpack_real(packed bytea) returns double precision
@@ -77,7 +55,7 @@ from store,
      from forecasts where start = (select max(start) from forecasts) offset 0) as latest,
     unnest(links) with ordinality as l (link, place),
     generate_series(0, bins - 1) as bin,
-    lateral (select 4 * (bin * width + place::integer - 1) + 1, 4 * bins * width) as p (first, layer);
+    lateral (select 4 * (bin * width + place::integer) - 3, 4 * bins * width) as p (first, layer);
 
 create view report_alerts as
 select started_at, resolved_at, alert, severity, labels->>'link' as link,

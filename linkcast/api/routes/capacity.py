@@ -24,7 +24,7 @@ class CsvResponse(Response):
 
 @router.get("/capacity")
 def capacity(reader: StoreReader, paging: Paged) -> CapacityPage:
-    """Each link's 95th percentile, worst single failure and run-out date; the most exposed first."""
+    """Each link's 95th percentile, worst single failure and run-out date, most exposed first."""
     report = capacity_report(reader)
     return CapacityPage.cut(report.links, paging, window_s=report.window_s, trend_s=report.trend_s)
 

@@ -13,13 +13,22 @@ from graphstore import browsing, forecasts
 from linkcast.api.app import StoreReader
 from linkcast.api.errors import FieldError
 from linkcast.api.routes.network import LinkState, alerted_at, link_states, present_loads
-from linkcast.api.shapes import Binned, Page, Paged, Span, span_start, Text, Values, duration_of, numbers
+from linkcast.api.shapes import (
+    Binned,
+    Page,
+    Paged,
+    Span,
+    Text,
+    Values,
+    duration_of,
+    numbers,
+    span_start,
+)
 from linkcast.jobs.run import Moment
 from linkcast.messages import Shape
 from linkcast.text import rfc3339
 from netmodel.change import opposite_links
 from netmodel.series import Series
-from netmodel.settings import DAY
 
 router = APIRouter(prefix="/v1/link", tags=["link"])
 _MOST_ROUNDS = 4032  # they can be seconds long, and weeks of those are too many to hold
@@ -161,7 +170,9 @@ def link_probes(reader: StoreReader, paging: Paged, link: Text, span: Span = "1d
     with reader.moment() as moment:
         _require(moment, link)
         view = moment.view
-        since = max(span_start(moment, span), moment.boundary - _MOST_ROUNDS * view.store.probe_round)
+        since = max(
+            span_start(moment, span), moment.boundary - _MOST_ROUNDS * view.store.probe_round
+        )
         sent = view.probe_results("sent", since, moment.boundary)
         received = view.probe_results("received", since, moment.boundary).select(sent.keys)
         spans = list(view.timeline.spans(sent.start, sent.step, len(sent.values)))

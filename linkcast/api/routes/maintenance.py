@@ -1,7 +1,7 @@
 """Booking and cancelling maintenance, by the same path as records from Kafka."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from fastapi import APIRouter

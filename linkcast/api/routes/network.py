@@ -9,7 +9,17 @@ from numpy.typing import NDArray
 from graphstore import browsing, forecasts
 from linkcast.api.app import StoreReader
 from linkcast.api.errors import FieldError
-from linkcast.api.shapes import Binned, Page, Paged, Span, Values, span_start, Text, numbers, time_of
+from linkcast.api.shapes import (
+    Binned,
+    Page,
+    Paged,
+    Span,
+    Text,
+    Values,
+    numbers,
+    span_start,
+    time_of,
+)
 from linkcast.console.layout import positions
 from linkcast.jobs.run import Moment
 from linkcast.messages import Shape, Time

@@ -53,7 +53,7 @@ export function chart(lines, { shares = false, levels = [], marks = [], short = 
     label: { text: label, font: { size: 11, color: muted }, textangle: 0, ...place.label },
   });
   const across = near.map(({ label, value, below }) => {
-    const place = { textposition: "start", yanchor: below ? "top" : "bottom" };
+    const place = { textposition: "start", xanchor: "left", yanchor: below ? "top" : "bottom" };
     return rule(label, { xref: "paper", x0: 0, x1: 1, y0: value / size, y1: value / size, label: place });
   });
   const down = marks.map(({ label, time }) => {
@@ -70,7 +70,7 @@ export function chart(lines, { shares = false, levels = [], marks = [], short = 
     hoverlabel: { bgcolor: colour("card"), bordercolor: grid, font: { color: colour("text") }, namelength: -1 },
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
-    xaxis: { ...axis, type: "date", hoverformat: "%Y-%m-%d %H:%M UTC" },
+    xaxis: { ...axis, type: "date", ticklabelstandoff: 6, hoverformat: "%Y-%m-%d %H:%M UTC" },
     yaxis: { ...axis, ticksuffix: suffix, range: [0, top / size], fixedrange: true, ticklabelstandoff: 6 },
     shapes: [...across, ...down],
   };

@@ -44,4 +44,4 @@ export function duration(total) {
 
 /** The lower ends of the utilization bands, whose colours are `--load-0` and on. */
 export const BANDS = [0, 0.25, 0.5, 0.75, 0.9, 1];
-export const band = (utilization) => Math.max(0, BANDS.findLastIndex((low) => utilization >= low));
+export const band = (utilization) => Math.max(0, BANDS.findLastIndex((low) => utilization + 0.005 >= low)); // as it is rounded;

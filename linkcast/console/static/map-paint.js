@@ -4,19 +4,21 @@ import { colour } from "./dom.js";
 import { BANDS, band, percent } from "./format.js";
 
 const HOT = 0.75;
+const CROWD = 250; // arrows in view
 const LONGEST_LABEL = 24;
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+const isOut = ({ state }) => state === "down" || state === "drained";
 export const nodeRadius = (length) => clamp(length / 16, 1.2, 8);
 
 export function palette() {
-  const named = ["card", "text", "muted", "line", "accent"].map((name) => [name, colour(name)]);
+  const named = ["card", "text", "muted"].map((name) => [name, colour(name)]);
   const loads = BANDS.map((_, index) => colour(`load-${index}`));
   const font = getComputedStyle(document.body).fontFamily;
   return { ...Object.fromEntries(named), loads, font, faint: colour("muted", 0.3), alarm: colour("bad", 0.35), chosen: colour("accent", 0.45) };
 }
 
-/** `marked` says which links and nodes to highlight. */
-export function paint(pen, { nodes, arrows }, length, colours, marked) {
+/** `marked` says which links and nodes to highlight. In a crowd, the links of the node in `focus` stand out. */
+export function paint(pen, { nodes, arrows }, length, colours, marked, focus) {
   const { clientWidth: width, clientHeight: height } = pen.canvas;
   const outside = (a, b, axis, size) => Math.max(a[axis], b[axis]) < -20 || Math.min(a[axis], b[axis]) > size + 20;
   const visible = (a, b) => !outside(a, b, 0, width) && !outside(a, b, 1, height);
@@ -24,42 +26,63 @@ export function paint(pen, { nodes, arrows }, length, colours, marked) {
   const dots = nodes.filter(({ place }) => visible(place, place));
   const [thickness, radius] = [clamp(length / 24, 0.9, 6), nodeRadius(length)];
 
-  for (const arrow of shown) {
-    const halo = marked({ link: arrow.link }) ? colours.chosen : arrow.link.alerting && colours.alarm;
-    if (halo) line(pen, arrow.tail, arrow.tip, halo, 2.2 * thickness + 8, [], "round");
-    if (arrow.alone && arrow.to) line(pen, arrow.tip, arrow.to.place, colours.line, 1);
+  const crowded = shown.length > CROWD;
+  const focused = crowded && focus;
+  const matters = ({ link }) => {
+    if (focused) return link.src === focus || link.dst === focus;
+    return link.utilization >= HOT || link.alerting || isOut(link) || marked({ link });
+  };
+  const [front, back] = [shown.filter(matters), shown.filter((arrow) => !matters(arrow))];
+  pen.globalAlpha = focused ? 0.2 : crowded ? 0.65 : 1;
+  for (const arrow of back) paintArrow(pen, arrow, thickness, colours);
+  pen.globalAlpha = 1;
+  for (const { link, tail, tip } of front) {
+    const halo = marked({ link }) ? colours.chosen : link.alerting && colours.alarm;
+    if (halo) line(pen, tail, tip, halo, 2.2 * thickness + 8, [], "round");
   }
-  for (const arrow of shown) paintArrow(pen, arrow, thickness, colours);
+  for (const arrow of front) paintArrow(pen, arrow, Math.max(thickness, 2), colours);
+
+  const notable = new Set(front.toReversed().flatMap(({ from, to }) => (to ? [from, to] : [from])));
   for (const node of dots) {
     const halo = marked({ node }) ? colours.chosen : node.alerting && colours.alarm;
     if (halo) disc(pen, node.place, radius + 8, halo);
+    pen.globalAlpha = focused && !notable.has(node) ? 0.25 : 1;
     disc(pen, node.place, radius, length > 40 ? colours.text : colours.muted);
     if (length > 40 && !node.overload) disc(pen, node.place, radius - 2, colours.card);
+    pen.globalAlpha = 1;
   }
 
-  const label = labeller(pen, colours, length > 40 ? dots.map(({ place }) => [...place, radius, radius]) : []);
-  const figure = ({ link, tail, tip }) => {
-    const down = link.state === "down" || link.state === "drained";
-    if (!down && link.utilization == null) return;
-    const middle = [0.42 * tail[0] + 0.58 * tip[0], 0.42 * tail[1] + 0.58 * tip[1]];
-    // On a short arrow it would hide what it describes.
-    const places = Math.hypot(tip[0] - tail[0], tip[1] - tail[1]) > 44 ? [middle] : [[tip[0], tip[1] - 18]];
-    label(down ? link.state : percent(link.utilization), places, down ? colours.muted : colours.loads[band(link.utilization)]);
-  };
-  const fullest = shown.toReversed();
-  fullest.filter(({ link }) => link.utilization >= HOT).slice(0, 12).forEach(figure);
-  for (const { node, place: [x, y] } of dots.slice(0, length > 55 ? 400 : 14)) {
-    const name = node.length > LONGEST_LABEL ? `${node.slice(0, LONGEST_LABEL - 1)}…` : node;
-    const [up, across] = [radius + 10, radius + 8 + 3.6 * name.length];
-    label(name, [[x, y + up], [x, y - up], [x + across, y], [x - across, y]]);
-  }
-  if (length > 70) fullest.filter(({ link, tail, tip }) => !(link.utilization >= HOT) && Math.hypot(tip[0] - tail[0], tip[1] - tail[1]) > 50).forEach(figure);
+  // Labels go in order of worth, each where there is still room.
+  const ends = [...notable].slice(0, 24);
+  const named = focused ? ends : new Set([...ends, ...dots.slice(0, length > 55 ? 300 : 8)]);
+  const label = labeller(pen, colours, length > 40 ? [...named].map(({ place }) => [...place, radius, radius]) : []);
+  for (const arrow of front.toReversed().slice(0, 16)) labelArrow(label, arrow, colours, true);
+  for (const node of named) labelNode(label, node, radius);
+  if (!crowded && length > 70) for (const arrow of back.toReversed()) labelArrow(label, arrow, colours, false);
 }
 
-function paintArrow(pen, { link, tail, tip }, thickness, colours) {
+function labelNode(label, { node, place: [x, y] }, radius) {
+  const name = node.length > LONGEST_LABEL ? `${node.slice(0, LONGEST_LABEL - 1)}…` : node;
+  const [up, across] = [radius + 10, radius + 8 + 3.6 * name.length];
+  label(name, [[x, y + up], [x, y - up], [x + across, y], [x - across, y], [x + across, y + up], [x - across, y - up]]);
+}
+
+/** A label would hide a short arrow, so it goes beside one that is `needed`, and otherwise not at all. */
+function labelArrow(label, { link, tail, tip }, colours, needed) {
+  if (!isOut(link) && link.utilization == null) return;
+  const [dx, dy] = [tip[0] - tail[0], tip[1] - tail[1]];
+  const length = Math.hypot(dx, dy) || 1;
+  const at = (share, aside = 0) => [tail[0] + share * dx - (aside * dy) / length, tail[1] + share * dy + (aside * dx) / length];
+  const places = [...(length > 48 ? [at(0.56), at(0.68), at(0.44)] : []), ...(needed ? [at(0.6, 20), at(0.6, -20)] : [])];
+  if (isOut(link)) label(link.state, places, colours.muted);
+  else label(percent(link.utilization), places, colours.loads[band(link.utilization)]);
+}
+
+function paintArrow(pen, { link, tail, tip, to, alone }, thickness, colours) {
+  if (alone && to) line(pen, tip, to.place, colours.faint, 1);
   const thin = clamp(thickness / 2, 1, 2);
   if (link.state === "unaffected") return line(pen, tail, tip, colours.faint, thin);
-  if (link.state !== "up") return line(pen, tail, tip, colours.muted, thin, [6, 5]);
+  if (isOut(link)) return line(pen, tail, tip, colours.muted, thin, [6, 5]);
   if (link.utilization == null) return line(pen, tail, tip, colours.muted, thin, [1.5, 3]);
   const level = band(link.utilization);
   const half = (thickness * (0.7 + 0.16 * level) + (level > 2 ? 1.2 : 0)) / 2;

@@ -60,7 +60,7 @@ export function alertList(alerts, size = 30) {
     const { started_at, resolved_at, labels, evidence } = alert;
     const lasted = resolved_at ? `, for ${duration(seconds(resolved_at) - seconds(started_at))}` : "";
     const line = h("summary", alertBadge(alert), h("b", words(alert.alert)), h("span", alert.summary), hint(clock(started_at) + lasted));
-    return h("details.alert", { open: alerts.length === 1 }, line, h(".stack.padded", facts({ ...labels, ...evidence }), leads(alert)));
+    return h("details.alert", { open: alerts.length === 1 }, line, h(".stack.padded", h(".evidence", facts(labels), facts(evidence)), leads(alert)));
   };
   return paged(alerts, size, (some) => some.map(entry));
 }

@@ -30,7 +30,7 @@ export async function capacityPage(query, status) {
     number("Utilization", "p95_utilization", meter),
     number("Worst single failure", "failure_utilization", meter),
     text("If this fails", "failure"),
-    number("Growth in 30 days", "growth_30d", (growth) => percent(growth, 1)),
+    number("Growth in 30 days", "growth_30d", (growth, { trend }) => (trend === "rising" ? percent(growth, 1) : hint(percent(growth, 1)))),
     text("Reaches its limit", "runs_out", runOut),
   ];
   const having = (test) => count(items.filter(test).length);

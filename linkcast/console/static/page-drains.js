@@ -127,7 +127,7 @@ class Planner {
       requestAnimationFrame(() => this.result.scrollIntoView({ behavior: "smooth" }));
       const title = [answer.verdict === "safe" ? "Other windows" : "Safer windows", hint(`The best of the next ${SEARCHED_DAYS} days`)];
       const windows = card(title, later(() => this.windows(question), "Searching…"));
-      return [banner(answer), consequences(answer, this.map), h(".halves", windows, card("Book it", this.bookingForm(change, answer)))];
+      return [banner(answer), consequences(answer, this.map, h(".halves", windows, card("Book it", this.bookingForm(change, answer))))];
     };
     this.result.hidden = false;
     load(this.result, build, "Routing the forecast traffic…");

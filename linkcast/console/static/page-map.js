@@ -23,10 +23,11 @@ export async function mapPage(query, status, onrefresh) {
   }
   const [summary, problem, alerts] = [h(".stack"), h("div"), h("div")];
   const onpick = ({ link, node }) => (location.hash = link ? href("link", { name: link.link }) : href("links", { filter: node.node }));
-  const weathermap = new Weathermap({ onpick });
+  const weathermap = new Weathermap({ onpick, ownsWheel: true });
   const names = () => [...map.nodes.map(({ node }) => node), ...map.links.map(({ link }) => link)];
   const [box, list] = nameBox("Find a node or link", names, (name) => weathermap.find(name));
   box.classList.add("map-find");
+  box.addEventListener("input", () => box.value || weathermap.find());
   weathermap.element.append(box, list, problem);
 
   const show = async (time) => {

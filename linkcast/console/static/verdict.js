@@ -16,8 +16,9 @@ export function banner({ verdict, reasons, start, end }) {
   return h(`.notice.${tone}`, { role: "status" }, head, h("ul", reasons.map((reason) => h("li", reason))));
 }
 
-export function consequences(answer, map) {
-  const { worst_failure: worst, congested, hot, existing, moved, isolated } = answer;
+/** `next` is what the reader can do about it, which comes before the details. */
+export function consequences(answer, map, next) {
+  const { worst_failure: worst, time_to_congestion_s: wait, congested, hot, existing, moved, isolated } = answer;
   const gaining = [...new Map([...congested, ...hot].map((link) => [link.link, link])).values()];
   const links = [
     text("Link", "link", linkTo),
@@ -30,12 +31,14 @@ export function consequences(answer, map) {
   const curve = answer.curves[0];
   return [
     stats(
-      ["Traffic moved", rate(answer.moved_bps + answer.displaced_bps), answer.added_latency_ms ? `up to ${latency(answer.added_latency_ms)}` : ""],
+      ["Traffic moved", rate(answer.moved_bps), answer.added_latency_ms ? `up to ${latency(answer.added_latency_ms)}` : ""],
       ["At risk", rate(answer.at_risk_bps), isolated.length ? `isolates ${isolated.join(", ")}` : "no node is isolated"],
-      ["Time to congestion", answer.time_to_congestion_s == null ? "None" : duration(answer.time_to_congestion_s)],
+      answer.displaced_bps > 0 && ["Displaced", rate(answer.displaced_bps), "with no known other way"],
+      ["Time to congestion", wait == null ? "None" : wait ? duration(wait) : "At once"],
       worst && ["After one more failure", worst.cut_off_bps ? `${rate(worst.cut_off_bps)} cut off` : percent(worst.peak_utilization), `if ${worst.failure} fails too`],
     ),
     beforeAndAfter(answer, map),
+    next,
     h(
       ".halves",
       gaining.length > 0 && card("Links that gain load", table(links, gaining, 8)),
@@ -61,7 +64,7 @@ function beforeAndAfter(answer, map) {
   const maps = ["before", "after"].map((side) => {
     const links = map.links.map((link) => {
       const peak = peaks.get(link.link);
-      if (!peak && !out.has(link.link)) return { ...link, state: "unaffected", utilization: null, alerting: false };
+      if (!peak && !out.has(link.link)) return { ...link, state: link.state === "up" ? "unaffected" : link.state, utilization: null, alerting: false };
       const utilization = peak?.[side === "after" ? "peak_utilization" : "before_utilization"];
       const state = side === "after" && out.has(link.link) ? "drained" : "up";
       return { ...link, utilization, state, alerting: false, bps: utilization && utilization * link.capacity_bps };
@@ -70,6 +73,6 @@ function beforeAndAfter(answer, map) {
     weathermap.show({ nodes: map.nodes.map((node) => ({ ...node, alerting: false })), links });
     return weathermap;
   });
-  const note = () => hint("Peaks in the window. Plain lines are not affected.");
-  return h(".halves", card(["Before", note()], maps[0].element, legend(false)), card(["After", note()], maps[1].element, legend(false)));
+  const side = (title, index) => h("div", h("h3.padded", title), maps[index].element);
+  return card(["On the map", hint("Each link's peak in the window. Plain lines are not affected.")], h(".halves", ["Before", "After"].map(side)), legend(false));
 }

@@ -1,19 +1,22 @@
 // A map that can be dragged, zoomed, searched and clicked.
 
 import { button, fill, h } from "./dom.js";
-import { BANDS, percent, rate } from "./format.js";
+import { BANDS, percent, rate, words } from "./format.js";
 import { arrange, fit, hit, project } from "./map-geometry.js";
 import { nodeRadius, paint, palette } from "./map-paint.js";
 
 const KEYS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
 export class Weathermap {
-  /** `onpick` and `marked` take `{link}` or `{node}`. `onmove` hears of each move by the user. */
-  constructor({ onpick, marked = () => false, onmove }) {
-    Object.assign(this, { onpick, marked, onmove, colours: palette(), camera: null });
+  /**
+   * `onpick` and `marked` take `{link}` or `{node}`. `onmove` hears of each move by the user.
+   * Unless it `ownsWheel`, the wheel scrolls the page and zooms only with Ctrl.
+   */
+  constructor({ onpick, marked = () => false, onmove, ownsWheel = false }) {
+    Object.assign(this, { onpick, marked, onmove, ownsWheel, colours: palette(), camera: null });
     this.canvas = h("canvas", { tabindex: 0, role: "img", "aria-label": "Weathermap. The Links page lists the same figures." });
     this.tooltip = h(".tooltip", { hidden: true });
-    const zoom = h(".map-zoom", button("+", () => this.zoom(1.5)), button("−", () => this.zoom(1 / 1.5)), button("Fit", () => this.move(null)));
+    const zoom = h(".map-zoom", button("+", () => this.zoom(1.5)), button("−", () => this.zoom(1 / 1.5)), button("Fit", () => this.reset()));
     this.element = h(".map", this.canvas, zoom, this.tooltip);
     new ResizeObserver(() => this.draw()).observe(this.element);
     this.listen();
@@ -37,7 +40,7 @@ export class Weathermap {
     pen.scale(devicePixelRatio, devicePixelRatio);
     this.length = project(this.scene, this.view, width, height);
     const marked = (thing) => this.marked(thing) || (thing.link?.link ?? thing.node.node) === this.found;
-    paint(pen, this.scene, this.length, this.colours, marked);
+    paint(pen, this.scene, this.length, this.colours, marked, this.hovered ?? this.focus);
     this.canvas.dataset.links = this.scene.arrows.length;
   }
 
@@ -47,6 +50,11 @@ export class Weathermap {
     this.onmove?.(camera);
     cancelAnimationFrame(this.frame);
     this.frame = requestAnimationFrame(() => this.draw());
+  }
+
+  reset() {
+    this.find();
+    this.move(null);
   }
 
   pan(dx, dy) {
@@ -61,16 +69,16 @@ export class Weathermap {
     this.move({ scale: next, x: x + dx / scale - dx / next, y: y + dy / scale - dy / next });
   }
 
-  /** Centre on the node or link of this name. False if there is none. */
+  /** Centre on the node or link of this name, or with no name let go of the last one. */
   find(name) {
     const arrow = this.scene.arrows.find(({ link }) => link.link === name);
     const from = arrow?.from ?? this.scene.nodes.find(({ node }) => node === name);
     this.found = from && name;
-    if (!from) return false;
+    this.focus = from?.node;
+    if (!from) return this.draw();
     const { x, y } = arrow?.to ?? from;
     const scale = Math.max(this.view.scale, 120 / this.scene.room);
     this.move({ scale, x: 0.75 * from.x + 0.25 * x, y: 0.75 * from.y + 0.25 * y });
-    return true;
   }
 
   listen() {
@@ -95,6 +103,7 @@ export class Weathermap {
     on("pointercancel", () => (drag = null));
     on("pointerleave", () => this.hover());
     on("wheel", (event) => {
+      if (!this.ownsWheel && !event.ctrlKey) return;
       event.preventDefault();
       const { clientWidth: width, clientHeight: height } = this.canvas;
       this.zoom(Math.exp(-event.deltaY / 400), event.offsetX - width / 2, event.offsetY - height / 2);
@@ -110,6 +119,10 @@ export class Weathermap {
   hover(thing, event) {
     this.tooltip.hidden = !thing;
     this.canvas.style.cursor = thing ? "pointer" : "";
+    if (this.hovered !== thing?.node?.node) {
+      this.hovered = thing?.node?.node;
+      this.draw();
+    }
     if (!thing) return;
     const [name, ...facts] = thing.link ? aboutLink(thing.link) : aboutNode(thing.node);
     fill(this.tooltip, h("b", name), facts.filter(Boolean).map((fact) => h("div", fact)));
@@ -129,7 +142,7 @@ export function ends({ src, dst, interface: port, role, inbound }) {
 function aboutLink(link) {
   const capacity = link.capacity_bps ? ` of ${rate(link.capacity_bps)} (${percent(link.utilization)})` : ", capacity unknown";
   const load = link.bps == null ? "no data" : rate(link.bps) + capacity;
-  return [link.link, ends(link), link.state === "up" ? load : link.state, link.alerting && "has an alert"];
+  return [link.link, ends(link), link.state === "up" ? load : words(link.state), link.alerting && "has an alert"];
 }
 
 const aboutNode = ({ node, site, overload, alerting }) => [node, site && `site ${site}`, overload && "overload bit set", alerting && "has an alert"];
