@@ -22,7 +22,7 @@ def interpret(routers: Entities, adjacencies: Entities) -> tuple[Entities, Entit
     in_default_topology = {(k["src"], k["dst"]) for k in adjacencies.values() if not k["topology"]}
     # The last one stands, so one that is up does.
     for _, said in sorted(adjacencies.items(), key=lambda item: (item[1]["up"], item[0])):
-        src, dst = (names.get(said[end], said[end]) for end in ("src", "dst"))
+        src, dst = (names.get(said[end]) or str(said[end]) for end in ("src", "dst"))
         nodes[src]["aliases"].update(said.get("addresses", ()))
         if said["topology"] and (said["src"], said["dst"]) in in_default_topology:
             continue

@@ -112,4 +112,6 @@ class _Ports:
 
     def _has_index(self, link: Link) -> bool:
         name = link.interface or ""
-        return name.startswith("#") or self._identity.place(link.src, name) in self._identity.index_of
+        return (
+            name.startswith("#") or self._identity.place(link.src, name) in self._identity.index_of
+        )

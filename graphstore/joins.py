@@ -67,6 +67,14 @@ class Aggregate(NamedTuple):
     members: list[int]
     down: list[bool]
 
+    def fill(self, values: NDArray[np.float32]) -> None:
+        """A member that is silent and not down leaves the sum unknown."""
+        gaps = np.flatnonzero(np.isnan(values[:, self.column]))
+        parts = values[np.ix_(gaps, self.members)]
+        silent = np.isnan(parts)
+        known = ~(silent & np.logical_not(self.down)).any(1) & ~silent.all(1)
+        values[gaps[known], self.column] = np.nansum(parts[known], 1)
+
 
 @dataclass(frozen=True)
 class Join(Generic[Key]):
@@ -81,7 +89,7 @@ class Join(Generic[Key]):
     ) -> "Join[Key]":
         """`parts[measure][column]` is what that column feeds."""
         fed = {part.key for columns in parts.values() for own in columns for part in own}
-        keys: tuple[Key, ...] = tuple(sorted(fed.union(always)))
+        keys: tuple[Key, ...] = tuple(sorted(fed.union(always)))  # type: ignore[type-var]
         index = {key: column for column, key in enumerate(keys)}
         layers: dict[tuple[Any, ...], list[tuple[int, int]]] = defaultdict(list)
         origins: dict[Key, SeriesName] = {}
@@ -176,7 +184,9 @@ def join_flows(topology: Topology, names: Names, inventory: Inventory | None = N
     return Join.of({measure: flows}, {measure: parts})
 
 
-def join_probes(topology: Topology, names: Names, inventory: Inventory | None = None) -> Join[Route]:
+def join_probes(
+    topology: Topology, names: Names, inventory: Inventory | None = None
+) -> Join[Route]:
     identity = identity_of(topology, inventory)
 
     def route(name: SeriesName) -> list[Part]:

@@ -132,11 +132,15 @@ class NetworkState:
 
 def topology_at(connection: Connection, time: float, known_at: float = float("inf")) -> Topology:
     """The network as it was at `time`, by all we know now or only by what was known then."""
+    return state_at(connection, time, known_at).topology()
+
+
+def state_at(connection: Connection, time: float, known_at: float = inf) -> NetworkState:
     state = NetworkState()
     for fact in facts.read(connection, known_at=known_at):
         if fact.time <= time:
             state.apply(fact)
-    return state.topology()
+    return state
 
 
 class NetworkHistory:

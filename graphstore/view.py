@@ -13,7 +13,7 @@ from graphstore.database import Store, sql
 from graphstore.identity import Identity, identity_of
 from graphstore.inventory import Inventory
 from graphstore.joins import Join, Layer, Names
-from graphstore.series import days
+from graphstore.series import counters, days
 from graphstore.series.catalog import SeriesName
 from graphstore.series.measures import MEASURES
 from graphstore.series.window import Window
@@ -44,7 +44,7 @@ class View:
         self._measures = measures and {*measures, *(_NEEDS.get(m, m) for m in measures)}
         self.store, self.span = store, -(-span // store.step) * store.step
         self.now = 0.0
-        self.present = 0.0  # set it if `now` is in the past: flows that were due by now are in
+        self.present = 0.0  # set it to read the past by today's names, with all its flows in
         self._window: Window | None = None
         self._network = NetworkHistory(0, store.probe_round)
         self._last_fact = 0
@@ -63,7 +63,9 @@ class View:
             if not window or settled > window.revision or not self._fits(window):
                 window, self._joins = None, {}
                 end = self._boundary + _SPARE_BINS * self.store.step
-                window = Window(connection, self.store, self._boundary - self.span, end, self._measures)
+                window = Window(
+                    connection, self.store, self._boundary - self.span, end, self._measures
+                )
                 self._last_fact = 0
             window.catch_up(connection, max(revision, settled))
             if last_fact > self._last_fact:
@@ -78,7 +80,7 @@ class View:
 
     @property
     def topology(self) -> Topology:
-        return self.timeline.at(self.now)
+        return self.timeline.at(max(self.now, self.present))
 
     @property
     def inventory(self) -> Inventory:
@@ -175,7 +177,12 @@ class View:
     def _join(self, joiner: Joiner[Key], *measures: str) -> Join[Key]:
         names = {measure: self.window.grids[measure].names for measure in measures}
         inventory = self.inventory
-        version = self.topology, inventory, inventory.version, [len(series) for series in names.values()]
+        version = (
+            self.topology,
+            inventory,
+            inventory.version,
+            [len(series) for series in names.values()],
+        )
         if measures not in self._joins or self._joins[measures][0] != version:
             self._joins[measures] = version, joiner(self.topology, names, inventory)
         return self._joins[measures][1]
@@ -199,11 +206,8 @@ class View:
             if not layer.is_plain:
                 self._confine(layer, new, join.keys, start)
             values[:, targets] = np.where(np.isnan(old), new, old + np.nan_to_num(new) * add)
-        for column, members, down in join.aggregates:
-            parts = values[:, members]
-            total = np.where(np.isnan(parts) & down & ~np.isnan(parts).all(1)[:, None], 0, parts)
-            gaps = np.isnan(values[:, column])
-            values[gaps, column] = total[gaps].sum(1)
+        for aggregate in join.aggregates:
+            aggregate.fill(values)
         return Series(start, step, join.keys, values)
 
     def _confine(
@@ -224,18 +228,16 @@ class View:
         """Which 32-bit counters of a layer a full link would take right round between two polls."""
         grid, names = self.window.grids["polls32"], self.window.grids[layer.measure].names
         polls = grid.between(self.window.start, self.window.end)
-        seen = np.isfinite(polls)
-        # The commonest wait is that between polls, whatever the outages.
-        waits = {
-            name.key: max(np.median(np.diff(np.flatnonzero(own))), 1) if own.sum() > 1 else 1
-            for name, own in zip(grid.names, seen.T, strict=True)
-        }
-        counts = np.nansum(polls, 0) / np.maximum(seen.sum(0), 1)
-        bits = {n.key: 8 * 2**32 * c / waits[n.key] for n, c in zip(grid.names, counts, strict=True)}
-        links = (self.topology.link_of_series.get(keys[target]) for target in layer.targets)
-        capacity = np.array([(link and link.capacity_bps) or 0 for link in links])
-        most = np.array([bits.get(names[source].key, np.inf) for source in layer.sources])
-        return np.asarray(capacity * self.store.step >= most)
+        column = {name.key: place for place, name in enumerate(grid.names)}
+        verdicts = []
+        for source, target in zip(layer.sources, layer.targets, strict=True):
+            link, own = (
+                self.topology.link_of_series.get(keys[target]),
+                column.get(names[source].key),
+            )
+            seconds = 0.0 if own is None else counters.poll_interval(polls[:, own], grid.step)
+            verdicts.append(seconds * ((link and link.capacity_bps) or 0) >= 8 * counters.WRAP)
+        return np.array(verdicts, np.bool_)
 
     def _to_bps(
         self, measure: str, values: NDArray[np.float32], links: Sequence[Any], start: int

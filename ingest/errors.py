@@ -7,3 +7,7 @@ class BadRecordError(ValueError):
 
 class BadFileError(ValueError):
     """A file cannot be read. The message names the file and the cause."""
+
+
+class UnknownFormatError(BadFileError):
+    """The settings file names a format that is not installed."""

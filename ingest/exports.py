@@ -77,10 +77,8 @@ class Exports:
         _, address, index_in, index_out, sampled_leaving, rate, block = way
         sink, exporter, egress = self._sink, plain_device(as_text(address)), block_name(block)
         port_in, port_out = _port(index_in), _port(index_out)
-        if stated := not isinstance(rate, str) and rate > 0:
-            scale = rate
-        else:
-            scale = source.sampling_rate
+        stated = not isinstance(rate, str) and rate > 0
+        scale = rate if stated else source.sampling_rate
         overrides = {plain_device(name): n for name, n in source.sampling_rates.items()}
         sampled_at = port_out if sampled_leaving else port_in
         scale = overrides.get(exporter + sampled_at) or overrides.get(exporter) or scale

@@ -28,9 +28,9 @@ def retime(exported: Rows, settings: IngestSettings) -> tuple[Rows, NDArray[np.b
     """
     series, size, arrival = exported[:, 0], exported[:, 4], exported[:, 5]
     times = exported[:, 1:4].T
-    start, end, collected = times / np.array([1, 1e3, 1e6, 1e9])[
-        np.searchsorted([1e11, 1e14, 1e17], times, "right")
-    ]
+    start, end, collected = (
+        times / np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e11, 1e14, 1e17], times, "right")]
+    )
     age = arrival - collected
     trusted = (age >= -settings.max_ahead) & (age <= settings.max_age)
     repaired = ~trusted & (collected != 0)

@@ -1,6 +1,7 @@
 """Rates from cumulative counters."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphstore.series.binning import Cells, add_up, cell_of, cut
 from graphstore.series.measures import Samples
@@ -11,7 +12,7 @@ _LEAST_COVER = 0.5  # of a bin; a rate over less of it is not the bin's rate
 _FASTEST = 1e14 / 8  # a second; no bundle carries 100 Tbit/s
 # All ones, and where Telegraf clips it.
 _UNSUPPORTED = np.array([2**64 - 1, 2**63 - 1], np.uint64)
-_WRAP = 2**32
+WRAP = 2**32
 _MODEST = 1e6 / 8
 _LONGEST_CACHE = 30  # seconds for which devices answer with a value that they read earlier
 _SURGE = 4  # times the neighbouring rates, past which a doubtful interval is not believed
@@ -28,6 +29,15 @@ def context(step: int) -> int:
     return (_REACH + 2) * (longest_gap(step) + _LONGEST_CACHE) + step
 
 
+def poll_interval(polls: NDArray[np.float32], step: int) -> float:
+    """Seconds from one poll to the next, given the polls in each bin, whatever the outages."""
+    polled = np.flatnonzero(np.isfinite(polls))
+    if not len(polled):
+        return 0.0
+    wait = np.median(np.diff(polled)) if len(polled) > 1 else 1
+    return float(step * wait / np.median(polls[polled]))
+
+
 def rates(readings: Samples, step: int, wraps: bool = False) -> Cells:
     """Counts a second, from distinct, ordered readings. A reset or a long gap gives no rate."""
     readings = readings[~np.isin(readings["value"], _UNSUPPORTED)]
@@ -36,14 +46,14 @@ def rates(readings: Samples, step: int, wraps: bool = False) -> Cells:
     seconds = np.diff(time)
     joined = (np.diff(series) == 0) & (seconds <= longest_gap(step))
     poll = np.r_[0, np.where(joined, seconds, 0)][:-1]
-    rise = np.diff(value) % np.uint64(_WRAP) if wraps else np.diff(value)
+    rise = np.diff(value) % np.uint64(WRAP) if wraps else np.diff(value)
     rate = rise.astype(np.float64) / np.where(joined, seconds, 1)
     fell = value[1:] < value[:-1]
     # A 32-bit counter that falls may have wrapped or been reset, and one that leaves zero may
     # have begun to count or have been misread until now. The rates on either side tell which.
     beside = np.r_[np.nan, np.where(joined & (wraps | ~fell), rate, np.nan), np.nan]
     usual = np.fmax(beside[:-2], beside[2:])
-    believed = np.where(np.isnan(usual), ~fell | (rise < _WRAP / 2), rate <= _SURGE * usual)
+    believed = np.where(np.isnan(usual), ~fell | (rise < WRAP / 2), rate <= _SURGE * usual)
     sound = np.flatnonzero(
         joined
         & (seconds <= _MISSED_POLLS * np.maximum(step, poll))
@@ -66,7 +76,7 @@ def _without_cached(readings: Samples) -> Samples:
     run = np.cumsum(~repeat) - 1
     first = np.flatnonzero(~repeat)
     last = np.r_[first[1:], len(series)] - 1
-    return readings[~repeat | (time[last] - time[first] >= _LONGEST_CACHE)[run]]
+    return np.compress(~repeat | (time[last] - time[first] >= _LONGEST_CACHE)[run], readings)
 
 
 def _without_garbage(readings: Samples, step: int, wraps: bool) -> Samples:

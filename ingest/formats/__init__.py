@@ -7,6 +7,7 @@ that takes the `Source` and returns its `Decoder`.
 from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
 
+from ingest.errors import UnknownFormatError
 from ingest.formats import (
     atlas,
     gnmic,
@@ -44,10 +45,6 @@ _BUILT_IN: dict[str, Format] = {
 }
 
 
-class UnknownFormatError(ValueError):
-    """A source names a format that is not installed."""
-
-
 def names() -> list[str]:
     return list(dict.fromkeys([*_BUILT_IN, *sorted(entry_points(group="linkcast.formats").names)]))
 
@@ -59,7 +56,9 @@ def decoder(source: Source) -> Decoder:
         make: Format = added.load()
         return make(source)
     known = ", ".join(sorted(names()))
-    raise UnknownFormatError(f"topic {source.topic}: no format {source.format!r}; there are {known}")
+    raise UnknownFormatError(
+        f"topic {source.topic}: no format {source.format!r}; there are {known}"
+    )
 
 
 def decoders(sources: Iterable[Source]) -> dict[str, Decoder]:

@@ -73,7 +73,9 @@ def _router(said: _Message) -> dict[str, Any]:
 
 def _adjacency(said: _Message) -> tuple[str, dict[str, Any]]:
     """The name leaves out who reported it, since every reporter sends its own copy."""
-    topology = said.mt_id_tlv.get("mt_id", 0) if isinstance(said.mt_id_tlv, dict) else said.mt_id_tlv
+    topology = (
+        said.mt_id_tlv.get("mt_id", 0) if isinstance(said.mt_id_tlv, dict) else said.mt_id_tlv
+    )
     ids = [str(number or "") for number in (said.local_link_id, said.remote_link_id)]
     local, remote = (said.local_link_ip, said.remote_link_ip) if said.local_link_ip else ids
     ends = {"src": said.igp_router_id, "dst": said.remote_igp_router_id}

@@ -104,7 +104,10 @@ def decoder(source: Source) -> Decoder:
 
     def json_v1(value: bytes, sink: Sink) -> None:
         r = read_v1(value)
-        start, end = r.time_flow_start_ms or r.time_flow_start, r.time_flow_end_ms or r.time_flow_end
+        start, end = (
+            r.time_flow_start_ms or r.time_flow_start,
+            r.time_flow_end_ms or r.time_flow_end,
+        )
         sink.exports.add(
             source, r.sampler_address, r.in_if, r.out_if, r.flow_direction == 1, r.sampling_rate,
             r.bgp_next_hop, r.dst_addr, start, end, r.time_received, r.bytes,

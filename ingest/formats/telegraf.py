@@ -105,7 +105,10 @@ def _add_gnmi(
 
 def _add_ping(tags: dict[str, str], fields: Fields, time: float, sink: Sink) -> None:
     """Only the counts tell loss from a probe that failed: `result_code` is 1 for either."""
-    sent, received = number(fields.get("packets_transmitted")), number(fields.get("packets_received"))
+    sent, received = (
+        number(fields.get("packets_transmitted")),
+        number(fields.get("packets_received")),
+    )
     if not sent or received is None:
         return
     if not (src := tags.get("source") or tags.get("host")):

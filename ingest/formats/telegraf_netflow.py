@@ -63,7 +63,7 @@ class Netflow:
 
 def _rate(fields: Fields) -> int:
     if interval := fields.get("sampling_packet_interval"):
-        return int(round(1 + fields.get("sampling_packet_space", 0) / interval))
+        return round(1 + float(fields.get("sampling_packet_space", 0) / interval))
     return int(fields.get("sampling_interval") or fields.get("flow_sampler_interval") or 0)
 
 
@@ -77,7 +77,7 @@ def _times(fields: Fields, time: float) -> tuple[float, float]:
     if end := get("flow_end_ms") or get("flow_end"):
         return get("flow_start_ms") or get("flow_start", 0), end
     if end := get("flow_end_us") or get("flow_end_ns"):
-        start = get("flow_start_us") or get("flow_start_ns", end)
+        start = get("flow_start_us") or get("flow_start_ns") or end
         return start / 2**32 - _NTP_EPOCH, end / 2**32 - _NTP_EPOCH
     if (last := get("last_switched")) is None:
         return 0, 0
@@ -110,4 +110,6 @@ def _add_counters(exporter: str, fields: Fields, time: float, sink: Sink) -> Non
         "speed_bps": "speed",
     }
     values = {ours: fields.get(its) for ours, its in names.items() if fields.get(its) != _ALL_ONES}
-    add_port(sink, exporter, str(fields.get("port_name", "")), time, values, int(fields["interface"]))
+    add_port(
+        sink, exporter, str(fields.get("port_name", "")), time, values, int(fields["interface"])
+    )
