@@ -67,7 +67,7 @@ class Coverage:
     responders: tuple[str, ...]
     nodes: tuple[str, ...]
     tail: Indices  # [link]: the node it leaves
-    head: Indices  # [link]: the node it enters, or -1 if that is not among `nodes`
+    heads: tuple[str, ...]  # [link]: the node it enters, which need not be among `nodes`
     shares: sparse.csr_array  # [route, place]: below 1 where equal-cost paths split the route
 
     @property
@@ -87,6 +87,16 @@ class Coverage:
         links = np.arange(len(self.links))
         shape = self.places, len(self.nodes)
         return Product(sparse.csr_array((np.ones(len(links)), (links, self.tail)), shape))
+
+    @cached_property
+    def ends(self) -> tuple[Indices, Indices]:
+        """[place]: where packets go on to and where they come from, as numbers for the nodes.
+
+        A responder takes packets from its node, and they go nowhere: -1.
+        """
+        names = [*self.heads, *(self.nodes[node] for node in self.tail), *self.responders]
+        enters, leaves = np.split(np.unique(names, return_inverse=True)[1], [len(self.links)])
+        return np.append(enters, np.full(len(self.responders), -1)), leaves
 
     def crossed(self, probed: Flags) -> Flags:
         """[place]: whether one of these routes crosses it."""
@@ -118,14 +128,13 @@ def cover(topology: Topology, routes: tuple[Route, ...]) -> Coverage:
         (np.ones(len(carried)), (carried, responder)), (len(routes), len(responders))
     )
     nodes, tail = np.unique(topology.src[used], return_inverse=True)
-    heads = topology.dst[used]
     return Coverage(
         routes,
         tuple(topology.links[i].name for i in used),
         tuple(responders.tolist()),
         tuple(topology.nodes[i].name for i in nodes),
         tail,
-        np.where(np.isin(heads, nodes), np.searchsorted(nodes, heads), -1),
+        tuple(topology.nodes[i].name for i in topology.dst[used]),
         sparse.hstack([crossed[:, used], answers], format="csr"),
     )
 

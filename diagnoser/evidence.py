@@ -82,6 +82,7 @@ class RouteEvidence:
         self._expected = shares.by_row(fitted)
 
         variance = 1 / (self._segments.squares.by_column(weight) + 1e-4)
+        self.alone = variance.copy()  # of each segment's loss, were all the others known
         measured = fitted + variance * shares.by_column(weight * (self._seen - self._expected))
         variance[at] = 1 / np.maximum(1 / self._marginal - precision[at], 1e-4)
         measured[at] = variance[at] * (self._mean / self._marginal - pull[at])

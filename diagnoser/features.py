@@ -13,7 +13,7 @@ from diagnoser.propagation import Beliefs
 from diagnoser.rounds import Rounds
 from gnn.layers import Features
 
-WIDTHS = {"link": 20, "node": 3}
+WIDTHS = {"link": 21, "node": 3}
 LOG_ODDS_SCALE = 4.0
 
 
@@ -41,6 +41,7 @@ def vertex_features(rounds: Rounds, priors: Priors, beliefs: Beliefs) -> Feature
         _log_odds(causes.lossy),
         causes.lossy,
         _log_odds(beliefs.early),
+        _log_odds(beliefs.settled),
         causes.own,
         _log_odds(causes.own_prior),
         np.arcsinh(np.log(causes.odds)) / 2,

@@ -37,6 +37,7 @@ def refit(window: Sequence[Rounds], priors: Priors) -> Priors:
             for _, beliefs in inferred:
                 beliefs.causes.adopt(priors)
                 beliefs.causes.update(beliefs.likelihood)
+                beliefs.reweigh()
         if step % 2 == 0:
             priors = _fit_readings(inferred, _fit_persistence(inferred, priors))
         priors = _fit_rates(inferred, priors)

@@ -51,3 +51,10 @@ def state_moments(
         for term in (fits, fits * mean, fits * (mean**2 + trust * noise))
     )
     return likelihood, first / likelihood, second / likelihood
+
+
+def state_densities(measured: Floats, variance: Floats, weights: Floats) -> Floats:
+    """[state, ...]: the density of each normal measurement, comparable between measurements."""
+    total = WIDTHS**2 + variance[..., None]
+    fits = np.exp(-np.minimum((measured[..., None] - LEVELS) ** 2 / total, 60) / 2) / np.sqrt(total)
+    return np.moveaxis(fits @ weights.T, -1, 0)

@@ -17,7 +17,7 @@ from diagnoser.rounds import Rounds
 from gnn.layers import Features
 from gnn.weights import CorruptModelError, pack, unpack
 
-FORMAT = 2
+FORMAT = 3
 HIDDEN = 24
 
 

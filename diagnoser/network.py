@@ -52,9 +52,13 @@ def build_graph(coverage: Coverage) -> dict[str, Relation]:
     """
     shared = (coverage.shares.T @ coverage.shares).tocoo()
     rival = (shared.row != shared.col) & (shared.data >= 0.5 * shared.diagonal()[shared.col])
-    shape, inner = (coverage.places, len(coverage.nodes)), np.flatnonzero(coverage.head >= 0)
+    shape, index = (
+        (coverage.places, len(coverage.nodes)),
+        {n: i for i, n in enumerate(coverage.nodes)},
+    )
+    inner = [link for link, head in enumerate(coverage.heads) if head in index]
     leaves = Relation("link", "node", np.arange(len(coverage.links)), coverage.tail, shape)
-    enters = Relation("link", "node", inner, coverage.head[inner], shape)
+    enters = Relation("link", "node", inner, [index[coverage.heads[k]] for k in inner], shape)
     return {
         "leaves": leaves,
         "enters": enters,

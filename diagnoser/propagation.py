@@ -8,13 +8,16 @@ refined from that.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from diagnoser.causes import Causes
 from diagnoser.coverage import Floats
 from diagnoser.evidence import RouteEvidence, contradiction
+from diagnoser.junctions import weigh
 from diagnoser.levels import state_moments, state_weights
 from diagnoser.priors import Priors
 from diagnoser.rounds import Rounds
@@ -22,7 +25,7 @@ from diagnoser.rounds import Rounds
 # A posterior with two peaks is wider than any normal site can make it, so a site's precision has a
 # floor: this share of its cavity's, by sweep. Low at first keeps rival explanations open; high at
 # the end settles between them.
-_FIRMNESS = (0.15, 0.25, 0.4, 0.7, 1.0, 1.0)
+_FIRMNESS = (0.05, 0.1, 0.15, 0.3, 0.5, 1.0)
 _DAMPING = 0.6
 
 
@@ -32,12 +35,14 @@ class Beliefs:
 
     causes: Causes
     early: Floats  # [round, place]: the probability of loss before the sweeps settled
+    settled: Floats  # [round, place]: and after them, before the junctions were weighed
     likelihood: Floats  # [state, round, segment]
     posterior: Floats  # [state, round, segment]
     loss: Floats  # the expected loss
     lossy_loss: Floats  # the expected loss if one place is lossy
     measured: Floats  # the loss that the routes point to, whatever the segment's own prior
     variance: Floats  # of `measured`
+    reweigh: Callable[[], None]  # weighs the junctions again, after `causes` has been updated
 
 
 def propagate(rounds: Rounds, priors: Priors) -> Beliefs:
@@ -69,4 +74,9 @@ def propagate(rounds: Rounds, priors: Priors) -> Beliefs:
         precision, pull = 1 / width - 1 / variance, centre / width - measured / variance
         loss = step * mean.clip(0) + (1 - step) * loss
         routes.reweigh(loss, square)
-    return Beliefs(causes, early, likelihood, posterior, loss, means[1], measured, variance)
+    settled = causes.lossy
+    reweigh = partial(weigh, rounds.coverage, causes, mean.clip(0), routes.alone, weights)
+    reweigh()
+    return Beliefs(
+        causes, early, settled, likelihood, posterior, loss, means[1], measured, variance, reweigh
+    )
