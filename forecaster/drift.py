@@ -8,30 +8,35 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from forecaster.scores import Outcomes
+from netmodel.settings import HOUR
 
 
 class Sign(NamedTuple):
+    """Its limit is the highest of three."""
+
     meaning: str
-    least: float  # below this it is never drift, however calm the network usually is
-    spreads: float  # how many times the distance from its usual to its high level it must pass
+    least: float
+    rise: float  # times its usual level
+    spreads: float  # above that level, in distances from it to its 90th percentile
 
 
+# A burst hits a few links in one direction, and so moves the p90 APE far more than the others.
 SIGNS = {
-    "p90_ape": Sign("errors are far larger than usual", 0.15, 3),
-    "both_ways": Sign("some links are forecast far too high and others far too low", 0.1, 2.5),
-    "one_way": Sign("most forecasts are off in the same direction", 0.05, 2.5),
-    "behind_baseline": Sign("the baseline does much better", 1.3, 2.5),
+    "p90_ape": Sign("errors are far larger than usual", 0.1, 1.5, 8),
+    "median_error": Sign("most forecasts are further off than usual", 0.05, 2, 3),
+    "under_and_over": Sign("some links are forecast far too low and others too high", 0.1, 2, 4.5),
+    "behind_baseline": Sign("the baseline does much better", 1.5, 1.5, 4),
 }
-LASTING = 8  # readings: four hours by default
-_FEWEST = 4 * LASTING  # readings before anything is known of what is usual
-_LEAST_RISE = 1.6
+KEPT = 672  # readings that say what is usual: two weeks by default
+_FEWEST = 48
+_LASTING, _LASTING_READINGS = 4 * HOUR, (4, 8)
 _CLEARED = 0.8
 
 
 class Finding(NamedTuple):
-    sign: str
     level: float
     usual: float
     limit: float
@@ -40,32 +45,35 @@ class Finding(NamedTuple):
 def reading(outcomes: Outcomes) -> dict[str, float]:
     """The signs, over the outcomes of one scoring period."""
     own, baseline = (np.log1p(e.clip(-0.99, 99)) for e in (outcomes.error, outcomes.baseline_error))
-    lowest, low, high, highest = np.quantile(own, [0.1, 0.25, 0.75, 0.9]).tolist()
+    under, over = np.quantile(own, [0.1, 0.9]).tolist()
+    # New forecasts follow a shift in level at once, so only the oldest show it for long.
+    oldest = outcomes.error[outcomes.lead == outcomes.lead.max()]
     return {
-        "p90_ape": float(np.quantile(abs(outcomes.error), 0.9)),
-        "both_ways": max(0, min(-lowest, highest)),
-        "one_way": max(0, low, -high),
+        "p90_ape": float(np.quantile(abs(oldest), 0.9)),
+        "median_error": float(np.median(abs(own))),
+        "under_and_over": max(0, min(-under, over)),
         "behind_baseline": float((abs(own).mean() + 0.01) / (abs(baseline).mean() + 0.01)),
     }
 
 
 def findings(
-    readings: Sequence[Mapping[str, float]], validation: float | None, drifting: bool
-) -> list[Finding]:
-    """The signs that are past their limits. Once `drifting`, those that are still near them.
+    readings: Sequence[Mapping[str, float]], period: int, validation: float | None, drifting: bool
+) -> dict[str, Finding]:
+    """The signs that have stayed past their limits, or once `drifting` are still near them.
 
-    `validation` is the serving model's p90 APE on the data that it was judged on.
+    Readings are `period` seconds apart. `validation` is the serving model's own p90 APE on the
+    data that it was judged on.
     """
-    if len(readings) < _FEWEST + LASTING:
-        return []
-    found = []
+    if len(readings) < _FEWEST:
+        return {}
+    found, lasting = {}, int(np.clip(_LASTING // period, *_LASTING_READINGS))
     for name, sign in SIGNS.items():
         values = np.array([reading[name] for reading in readings])
-        levels = np.convolve(values, np.full(LASTING, 1 / LASTING), "valid")
-        usual, high = np.quantile(levels[:-LASTING], [0.5, 0.9]).tolist()
-        limit = max(sign.least, _LEAST_RISE * usual, usual + sign.spreads * (high - usual))
-        if name == "p90_ape" and validation:
-            limit = max(limit, _LEAST_RISE * validation)
-        if levels[-1] > limit * (_CLEARED if drifting else 1):
-            found.append(Finding(name, float(levels[-1]), usual, limit))
+        held = sliding_window_view(values, lasting).min(1)
+        usual, high = np.quantile(held[:-lasting], [0.5, 0.9]).tolist()
+        expected = max(usual, validation or 0) if name == "p90_ape" else usual
+        limit = max(sign.least, sign.rise * expected, usual + sign.spreads * (high - usual))
+        level = float(values[-lasting // 2 :].mean() if drifting else held[-1])
+        if level > limit * (_CLEARED if drifting else 1):
+            found[name] = Finding(level, usual, limit)
     return found

@@ -50,7 +50,10 @@ class Retrain:
 
     def run(self, run: Run) -> None:
         moment, failed, room = run.moment, [], self._trainer.room()
-        for kind in (kind for kind in KINDS.values() if kind.enabled(moment.settings)):
+        # With room for one training, a kind that is always due must not starve the others.
+        last_tried = {model.kind: model.boundary for model in moment.models.versions}
+        kinds = (kind for kind in KINDS.values() if kind.enabled(moment.settings))
+        for kind in sorted(kinds, key=lambda kind: last_tried.get(kind.name, 0)):
             past = [model for model in moment.models.versions if model.kind == kind.name]
             ended = [model for model in past if model.status != "training"]
             if ended and ended[-1].status == "failed":

@@ -16,7 +16,6 @@ from linkcast.settings import Settings
 from linkcast.text import rfc3339
 from linkcast.training.kinds import FORECASTER
 
-_KEPT = 672  # scoring periods: two weeks by default
 _CHARTED = "p90_ape", "p90_under", "p90_over", "coverage", "drift"
 _LATE_BINS = 1  # the newest bin may rest on half its polls, so it waits for the next run
 
@@ -49,8 +48,8 @@ class ScoreForecasts:
         )
         readings = state.get("readings", [])
         if new.error.size:
-            readings = [*readings, _rounded(drift.reading(new))][-_KEPT:]
-        drifting = _judge_drift(run, readings)
+            readings = [*readings, _rounded(drift.reading(new))][-drift.KEPT :]
+        drifting = _judge_drift(run, readings, self.period)
         model = moment.models.get(FORECASTER).name
         by_lead = [
             {"lead_s": min((*LEADS, np.inf)[lead], settings.horizon_bins * settings.step)}
@@ -67,7 +66,7 @@ class ScoreForecasts:
             "stretch": stretch.round(5).tolist(),
             "readings": readings,
             "latest": body,
-            "history": [*state.get("history", []), past][-_KEPT:],
+            "history": [*state.get("history", []), past][-drift.KEPT :],
         }
 
     def _catch_up(self, moment: Moment, until: int) -> Outcomes | None:
@@ -92,23 +91,21 @@ class ScoreForecasts:
         return self._outcomes if self._outcomes and self._outcomes.error.size else None
 
 
-def _judge_drift(run: Run, readings: list[dict[str, float]]) -> bool:
+def _judge_drift(run: Run, readings: list[dict[str, float]], period: int) -> bool:
     serving, subject = run.moment.models.get(FORECASTER), {"model": FORECASTER.name}
     report = serving.version.report if serving.version else {}
     validation = report.get("validation", {}).get("p90_ape")
-    found = drift.findings(readings, validation, identity("model_drift", subject) in run.firing)
-    causes = ", and ".join(drift.SIGNS[finding.sign].meaning for finding in found)
+    drifting = identity("model_drift", subject) in run.firing
+    found = drift.findings(readings, period, validation, drifting)
+    causes = "; ".join(drift.SIGNS[sign].meaning for sign in found)
+    summary = f"traffic has left what {serving.name} expects: {causes}"
     evidence = {
         "version": serving.name,
-        "validation_p90_ape": validation and round(validation, 4),
-        "signs": {
-            f.sign: _rounded({"level": f.level, "usual": f.usual, "limit": f.limit}) for f in found
-        },
+        "signs": {sign: _rounded(finding._asdict()) for sign, finding in found.items()},
+        **_rounded({"validation_p90_ape": validation}),
     }
-    condition = Condition(
-        subject, f"traffic has left what {serving.name} expects: {causes}", evidence
-    )
-    run.alert("model_drift", [condition] if found else [], resolve_after=0)
+    conditions = [Condition(subject, summary, evidence)] if found else []
+    run.alert("model_drift", conditions, resolve_after=0)
     return bool(found)
 
 
