@@ -70,7 +70,7 @@ class Aggregate(NamedTuple):
     def fill(self, values: NDArray[np.float32]) -> None:
         """A member that is silent and not down leaves the sum unknown."""
         gaps = np.flatnonzero(np.isnan(values[:, self.column]))
-        parts = values[np.ix_(gaps, self.members)]
+        parts = values[:, self.members][gaps]
         silent = np.isnan(parts)
         known = ~(silent & np.logical_not(self.down)).any(1) & ~silent.all(1)
         values[gaps[known], self.column] = np.nansum(parts[known], 1)

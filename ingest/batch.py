@@ -118,8 +118,8 @@ class Batch(Sink):
         return numbers[each], rows[:, 4], np.ones(len(rows))
 
 
-def _table(flat: list[float], width: int) -> NDArray[np.float64]:
-    return np.fromiter(flat, np.float64, len(flat)).reshape(-1, width)
+def _table(flat: Sequence[float], width: int) -> NDArray[np.float64]:
+    return np.array(flat, np.float64).reshape(-1, width)
 
 
 def _measure_numbers(names: Sequence[catalog.SeriesName]) -> NDArray[np.int8]:

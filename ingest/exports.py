@@ -1,5 +1,6 @@
 """Flow records as routers export them: sampled, by ifIndex, and timed by the router's clock."""
 
+from array import array
 from typing import TYPE_CHECKING, Any
 
 from graphstore.ingress import LOCAL
@@ -21,7 +22,7 @@ class Exports:
     """Nearly all the work is done once for each way through a router, and remembered."""
 
     def __init__(self, sink: "Sink") -> None:
-        self.rows: list[float] = []  # flat: series, start, end, collected, bytes, arrival
+        self.rows = array("d")  # flat: series, start, end, collected, bytes, arrival
         self._sink = sink
         self._hops: dict[Address, str] = {}
         self._ways: dict[tuple[Any, ...], tuple[int, float]] = {}  # series and scale
@@ -62,7 +63,7 @@ class Exports:
         size *= scale
         if not 0 <= size <= MOST_BYTES:
             raise bad_size(size)
-        self.rows += series, start, end, collected, size, arrival
+        self.rows.fromlist([series, start, end, collected, size, arrival])
 
     def sampler(self, exporter: str, sampler: str, rate: float) -> None:
         """What an options record says: it scales that sampler's flows, earlier ones too."""
@@ -107,4 +108,5 @@ class Exports:
 def _port(port: int | str) -> str:
     if isinstance(port, str):
         return port
+    port = int(port)
     return LOCAL if port == _ITSELF else f"#{port}" if 0 < port < _SEVERAL else ""

@@ -43,11 +43,10 @@ def understand(
     source: Source, settings: IngestSettings, records: Sequence[Record]
 ) -> Understanding:
     sink, decode, found = Sink(settings), formats.decoder(source), Understanding()
-    outputs = sink.gauges, sink.counters, sink.flows, sink.exports.rows, sink.facts, sink.reports
     for record in records:
-        before = sum(map(len, outputs))
+        before = sink.size
         sink.read(decode, source.topic, None, [record])
-        found.used += sum(map(len, outputs)) > before
+        found.used += sink.size > before
     found.reasons.update(rejection.reason for rejection in sink.rejections)
     for measure, key, _ in sink.index.names:
         if kind := "counters" if "_octets" in measure else _KINDS.get(measure):

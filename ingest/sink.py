@@ -2,7 +2,8 @@
 
 import re
 import time as clock
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from array import array
+from collections.abc import Callable, Iterable, Mapping, MutableSequence, Sequence
 from functools import cached_property
 from math import isfinite
 from typing import Any, Protocol
@@ -55,12 +56,18 @@ class Sink:
     def _empty(self) -> None:
         self.records = 0
         self.rejections: list[Rejection] = []
-        self.gauges: list[float] = []  # flat: series, time, value
+        self.gauges = array("d")  # flat: series, time, value
         self.counters: list[tuple[int, float, int]] = []
-        self.flows: list[float] = []  # flat: the rows that `flows.spread` takes
+        self.flows = array("d")  # flat: the rows that `flows.spread` takes
         self.facts: list[Fact] = []
         self.reports: list[Fact] = []
-        self.exports.rows = []
+        self.exports.rows = array("d")
+
+    @property
+    def size(self) -> int:
+        """Rises with every record that gives anything."""
+        measured = len(self.gauges) + len(self.counters) + len(self.flows) + len(self.exports.rows)
+        return measured + len(self.facts) + len(self.reports)
 
     @cached_property
     def addresses(self) -> Addresses:
@@ -76,7 +83,7 @@ class Sink:
             self.exports.forget()
         self.index.topic, now, limit = topic, clock.time(), self.settings.max_message_bytes
         self.records += len(records)
-        lists: tuple[list[Any], ...] = (
+        lists: tuple[MutableSequence[Any], ...] = (
             *(self.gauges, self.counters, self.flows, self.exports.rows),
             *(self.facts, self.reports, self.index.names),
         )
@@ -101,7 +108,7 @@ class Sink:
         for fact in self.facts[learnt:]:
             self.knowledge.learn(fact)
 
-    def _take_back(self, lists: Sequence[list[Any]], marks: Sequence[int]) -> None:
+    def _take_back(self, lists: Sequence[MutableSequence[Any]], marks: Sequence[int]) -> None:
         if any(len(rows) > mark for rows, mark in zip(lists, marks, strict=True)):
             self.index.forget_from(marks[-1])
             self.exports.forget()
@@ -125,7 +132,7 @@ class Sink:
             raise self._bad_time(time)
         if not 0 <= value < _LARGEST:
             raise BadRecordError(f"{measure} is {'negative' if value < 0 else 'impossibly large'}")
-        self.gauges += self.index[(measure, *key)], time, value
+        self.gauges.fromlist([self.index[(measure, *key)], time, value])
 
     def counter(self, measure: str, port: Port, time: float, value: int) -> None:
         if not -self._ahead <= self.arrival - time <= self._age:
@@ -145,7 +152,7 @@ class Sink:
         series = self.index.get(("flow_bytes", src, dst))
         if series is None:
             series = self.index["flow_bytes", self.addresses.end(src), self.addresses.end(dst)]
-        self.flows += series, start, seconds, size, self.arrival
+        self.flows.fromlist([series, start, seconds, size, self.arrival])
 
     def probe(
         self,
@@ -202,6 +209,8 @@ class Sink:
 def _reason(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "nested too deeply"
+    if isinstance(error, TypeError | OverflowError):
+        return f"a value has the wrong type or size: {error}"
     # Without the place of a syntax error, one cause is one reason.
     text = re.sub(r" \(byte \d+\)$", "", str(error))
     return text if isinstance(error, ValueError) else repr(error)

@@ -46,7 +46,7 @@ def recent_values(view: View, measure: str) -> tuple[list[SeriesName], NDArray[n
 def active(view: View, measure: str) -> list[tuple[SeriesName, float]]:
     """The series whose recent values add up to something, with that sum, the largest first."""
     names, values = recent_values(view, measure)
-    totals = np.nansum(values, 0, np.float64)
+    totals = np.asarray(np.nansum(values, 0, np.float64))
     order = np.argsort(-totals, kind="stable")
     return [(names[column], float(totals[column])) for column in order[totals[order] > 0]]
 

@@ -41,7 +41,7 @@ class Flows:
         self._view = view
         names, self._values = recent_values(view, "flow_bytes")
         seen = sightings(view.identity, names, view.window.grids["flow_exits"].names)
-        sizes = np.nansum(self._values, 0, np.float64) * [own[-1].rate or 1 for own in seen]
+        sizes = np.array([own[-1].rate or 1.0 for own in seen]) * np.nansum(self._values, 0)
         # Column, series, what it means now and its bytes, the largest first.
         self._series = [
             (column, names[column], seen[column][-1], float(sizes[column]))
@@ -57,7 +57,7 @@ class Flows:
         )
 
     def unmatched(self) -> list[Unmatched]:
-        found = {}
+        found: dict[Unmatched, None] = {}
         for _, series, seen, _ in self._series:
             roles = ("exporter", "next hop") if len(series.key) > 2 else ("flow end", "flow end")
             for role, name, node in zip(roles, series.key, (seen.src, seen.dst), strict=False):
