@@ -21,7 +21,7 @@ from linkcast.text import rfc3339
 from netmodel.settings import MINUTE
 
 log = structlog.get_logger()
-FAILURES = Counter("linkcast_alertmanager_failures", "Posts that were not accepted", ["instance"])
+FAILURES = Counter("linkcast_alertmanager_failures", "Posts that were not accepted", ["alertmanager"])
 
 _LIFETIME = 4  # resends: a firing alert outlives three that are lost
 _RESOLVED_FOR = 5 * MINUTE
@@ -93,4 +93,4 @@ class Notifier:
 
     def _failed(self, error: str) -> None:
         FAILURES.labels(self._instance).inc()
-        log.warning("alertmanager_failed", instance=self._instance, error=error)
+        log.warning("alertmanager_failed", alertmanager=self._instance, error=error)

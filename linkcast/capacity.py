@@ -4,7 +4,7 @@ import math
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Literal, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from forecaster.rgcn.past import quantiles
 from forecaster.whatif.effects import rounded
 from forecaster.whatif.failures import worst_failures
 from graphstore.database import Store
+from graphstore.joins import LOAD_MEASURES
 from graphstore.series import days
 from graphstore.view import View
 from linkcast.messages import Shape
@@ -59,7 +60,7 @@ def capacity_report(reader: Reader) -> Report:
     with reader.moment() as moment:
         outlook, topology, now = moment.outlook, moment.view.topology, moment.view.now
         # Days are read again when settling or an import has made the view do so.
-        stamp = id(moment.view.window), moment.boundary // DAY * DAY
+        stamp = ref(moment.view.window), moment.boundary // DAY * DAY
     # The rest is slow and needs no view, so other requests go on meanwhile.
     if outlook in _reports:
         return _reports[outlook]
@@ -99,7 +100,7 @@ def _date(time: float) -> str:
 
 
 @lru_cache(maxsize=1)
-def _trend(store: Store, links: tuple[str, ...], _stamp: int, today: int) -> tuple[Trend, int]:
+def _trend(store: Store, links: tuple[str, ...], _window: object, today: int) -> tuple[Trend, int]:
     """From each day's 95th percentile. Also returns how many days it spans."""
     with store.engine.connect() as connection:
         first, _ = days.extent(connection) or (today, today)

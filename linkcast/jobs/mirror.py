@@ -4,6 +4,7 @@ Telemetry is stored under its own names and joined to links in Python, which SQL
 """
 
 from functools import partial
+from weakref import ref
 
 from graphstore import mirror
 from linkcast.jobs.run import Run
@@ -28,7 +29,7 @@ class Mirror:
         view, boundary = run.moment.view, run.moment.boundary
         keys, topology = view.load_join.keys, view.topology
         # Places change with the keys, and the view has a new window when old values change.
-        basis, oldest = (keys, id(view.window)), boundary - self._settings.views.history
+        basis, oldest = (keys, ref(view.window)), boundary - self._settings.views.history
         start = self._until - _LATE_BINS * self.period if basis == self._basis else oldest
         if (basis, topology) != (self._basis, self._topology):
             sizes = capacities(topology, keys).tolist()

@@ -71,11 +71,9 @@ export function choice(label, options, chosen, onchange) {
   return group;
 }
 
-/** What stands between backticks in `advice` is shown as code. */
-export function empty(title, advice = "") {
-  const parts = advice.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
-  return h(".state", h("h3", title), h("p", parts));
-}
+/** What stands between backticks is shown as code. */
+export const coded = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+export const empty = (title, advice = "") => h(".state", h("h3", title), h("p", coded(advice)));
 
 export function failure(error, retry) {
   if (!error.status) console.error(error);

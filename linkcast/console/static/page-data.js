@@ -1,7 +1,7 @@
 // Data health: is what comes in recent, complete and understood?
 
 import { get } from "./api.js";
-import { badge, card, empty, h, heading, hint, linkTo, stats, when } from "./dom.js";
+import { badge, card, coded, empty, h, heading, hint, linkTo, stats, when } from "./dom.js";
 import { count, duration, percent, rate } from "./format.js";
 import { number, table, text } from "./table.js";
 
@@ -21,7 +21,7 @@ export async function dataPage(_, status) {
       ["Rejected records", count(rejected.reduce((sum, row) => sum + row.count, 0))],
       ["Flow bytes mapped", percent(mapped_share, 1), mapped_share == null ? "no recent flows" : "to a pair of nodes"],
     ),
-    notices.length > 0 && section("To look into", [text("Subject", "subject"), text("Problem", "problem"), text("What to do", "fix")], notices),
+    notices.length > 0 && section("To look into", [text("Subject", "subject"), text("Problem", "problem"), text("What to do", "fix", coded)], notices),
     section(
       "Sources",
       [text("Topic", "topic"), text("Format", "format"), text("Latest measurement", "last_seen", (time) => time && when(time)), number("Lag", "lag_s", duration), number("Rejected", "rejected")],
@@ -32,13 +32,13 @@ export async function dataPage(_, status) {
       ".halves",
       section("Silent links", [text("Link", "link", linkTo), text("Last heard", "last_seen", seen)], silent, "No link in service is silent"),
       section(
-        ["Rejected records", hint("linkcast rejected shows the records themselves")],
+        ["Rejected records", h("code", "linkcast rejected"), hint("shows them")],
         [text("Topic", "topic"), text("Reason", "reason"), number("Records", "count")],
         rejected,
         "Nothing was rejected",
       ),
     ),
-    section("Unmatched names", [text("Kind", "kind"), text("Name", "name"), text("Topic", "topic"), text("What to do", "fix")], unmatched, "Every name in the telemetry is in the topology"),
+    section("Unmatched names", [text("Kind", "kind"), text("Name", "name"), text("Topic", "topic"), text("What to do", "fix", coded)], unmatched, "Every name in the telemetry is in the topology"),
     section(
       ["Flows against counters", hint("A ratio far from 1 points to a wrong sampling rate, or flows counted twice.")],
       [text("Device", "device"), text("Interface", "interface"), number("Flows", "flow_bps", rate), number("Counters", "counter_bps", rate), number("Ratio", "ratio", ratio)],

@@ -119,10 +119,10 @@ export class Weathermap {
   hover(thing, event) {
     this.tooltip.hidden = !thing;
     this.canvas.style.cursor = thing ? "pointer" : "";
-    if (this.hovered !== thing?.node?.node) {
-      this.hovered = thing?.node?.node;
-      this.draw();
-    }
+    // Only a pointer that rests on a node brings it into focus, or a crowded map would flicker.
+    const dwell = () => Object.assign(this, { hovered: thing?.node?.node }).draw();
+    clearTimeout(this.dwelling);
+    if (this.hovered !== thing?.node?.node) this.dwelling = setTimeout(dwell, 250);
     if (!thing) return;
     const [name, ...facts] = thing.link ? aboutLink(thing.link) : aboutNode(thing.node);
     fill(this.tooltip, h("b", name), facts.filter(Boolean).map((fact) => h("div", fact)));
