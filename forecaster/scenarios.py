@@ -7,17 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.special import ndtri
 
+from forecaster import rgcn
 from forecaster.forecast import LEVELS, Forecast
 from forecaster.inference.arrays import Flags, Floats, Values
 from forecaster.inference.router import columns_of, routing_key
 from forecaster.inference.survey import Survey
-from forecaster.rgcn import RgcnModel, predict
-from forecaster.steady import SteadyTraffic
 from netmodel.timeline import Timeline
 from netmodel.topology import Topology
 
 _KEPT = 8  # forecasts; each is as large as the network times the horizon
-_MOST_DEMANDS = 600  # on another topology, only the largest demands inform the forecast
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +26,7 @@ class Scenarios:
     """
 
     survey: Survey
-    network: RgcnModel | None
+    network: rgcn.RgcnModel | None
     _made: dict[int, Forecast[str]] = field(default_factory=dict)
 
     def following(self, timeline: Timeline, steps: int) -> Forecast[str]:
@@ -46,8 +44,10 @@ class Scenarios:
         key, current = routing_key(topology), self.survey.current
         made = self._made.pop(key, None)
         if made is None or len(made.point) < steps:
+            steps = max(steps, self.network.horizon if self.network else 0)  # at no more cost
             if key == routing_key(current):
-                made = self._forecast(topology, steps)
+                whole = rgcn.forecast(self.network, self.survey.on(topology), steps)
+                made = self._finished(whole, topology)
             else:
                 made = self._amend(self.on(current, steps), topology, steps)
         self._made[key] = made
@@ -55,18 +55,12 @@ class Scenarios:
             del self._made[next(iter(self._made))]
         return made
 
-    def _forecast(self, topology: Topology, steps: int) -> Forecast[str]:
-        traffic = self.survey.on(topology)
-        if steps * len(traffic.demands.keys) > 5e6:
-            traffic = _narrowed(traffic, np.ones(len(traffic.loads.keys), np.bool_))
-        return self._finished(predict(self.network, traffic, steps)[0], topology)
-
     def _amend(self, base: Forecast[str], topology: Topology, steps: int) -> Forecast[str]:
         """`base`, with the columns that the topology moves forecast anew."""
         moved = self.survey.moved(self.survey.current, topology)
         point, quantiles = base.point[:steps].copy(), base.quantiles[:, :steps].copy()
         if moved.any():
-            part, _ = predict(self.network, _narrowed(self.survey.on(topology), moved), steps)
+            part = rgcn.forecast(self.network, self.survey.on(topology), steps, moved)
             point[:, moved], quantiles[:, :, moved] = part.point, part.quantiles
         return self._finished(replace(base, point=point, quantiles=quantiles), topology, moved)
 
@@ -80,16 +74,6 @@ class Scenarios:
             point=np.where(down, np.float32(0), forecast.point),
             quantiles=np.where(down, np.float32(0), quantiles),
         )
-
-
-def _narrowed(traffic: SteadyTraffic, columns: Flags) -> SteadyTraffic:
-    """These columns, and the largest of the demands that cross them."""
-    loads, demands, shares = traffic.loads, traffic.demands, traffic.shares[:, columns]
-    size = np.nansum(demands.values[-1::-97], 0) * (np.diff(shares.indptr) > 0)
-    kept = np.sort(np.argsort(-size, kind="stable")[: min(_MOST_DEMANDS, np.count_nonzero(size))])
-    keys = [key for key, wanted in zip(loads.keys, columns, strict=True) if wanted]
-    pairs = [demands.keys[index] for index in kept]
-    return SteadyTraffic(loads.select(keys), demands.select(pairs), shares[kept], traffic.topology)
 
 
 def _widened(quantiles: Values, doubt: Floats) -> Values:

@@ -32,6 +32,10 @@ Bps = Annotated[float, Field(ge=0, le=_MOST_BPS)]
 Metric = Annotated[float, Field(gt=0, le=MAX_METRIC + 1)]
 
 
+class RefusedError(QuestionError, UsageError):
+    """A mistake in one field of a request."""
+
+
 class GivenDemand(BaseModel):
     """Between two nodes or sites."""
 
@@ -105,7 +109,7 @@ def ask(reader: Reader, request: WhatIfRequest) -> Answer:
             until = parse_time(request.until, moment.view.now)
             return safest(situation, question, until, request.windows)
         except QuestionError as error:
-            raise UsageError(str(error)) from error
+            raise RefusedError(error.field, str(error)) from error
 
 
 def _booking(request: WhatIfRequest, moment: Moment) -> Booking:
@@ -114,16 +118,16 @@ def _booking(request: WhatIfRequest, moment: Moment) -> Booking:
     if request.maintenance:
         booked = {booking.id: booking for booking in moment.view.bookings}
         if request.maintenance not in booked:
-            raise UsageError(f"no maintenance {request.maintenance!r} is booked")
+            raise RefusedError("maintenance", f"no maintenance {request.maintenance!r} is booked")
         usual = booked[request.maintenance]
     start = parse_time(request.start, now) if request.start else usual.start
     try:
         length = parse_duration(request.duration) if request.duration else usual.end - usual.start
     except ValueError as error:
-        raise UsageError(str(error)) from None
+        raise RefusedError("duration", str(error)) from None
     end = parse_time(request.end, now) if request.end else start + length
     if end <= now:
-        raise UsageError("the window must end after now")
+        raise RefusedError("end", "the window must end after now")
     if request.until and not request.start:
         start, end = now, now + end - start
     return Booking(usual.id, start, end, request.change or usual.change)

@@ -15,8 +15,9 @@ from ingest.files import cells
 from ingest.files.table import Column, Spelling, Table
 from linkcast.errors import UsageError
 from linkcast.terminal import print_table
-from linkcast.text import bit_rate, rfc3339
+from linkcast.text import rfc3339
 from linkcast.whatif import WhatIfRequest
+from netmodel.rates import bit_rate
 from netmodel.settings import format_duration
 
 _COLUMNS = (

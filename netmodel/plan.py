@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from netmodel.change import Booking, Change
 from netmodel.settings import HOUR
@@ -13,6 +14,7 @@ from netmodel.topology import Link, Topology
 EARLY = HOUR  # a link that went out this long before its window went out for that window
 
 
+@lru_cache(maxsize=256)
 def drained_links(topology: Topology) -> frozenset[str]:
     """Links that are down, or up and steered round: costed out, or at an overloaded node."""
     avoided = {node.name for node in topology.nodes if node.overload}
@@ -80,6 +82,21 @@ class Plan:
             return booking.start + patience < self.now and bool(out) and not out & drained
 
         return replace(self, bookings=tuple(b for b in self.bookings if not unbegun(b)))
+
+    def without(self, booking: Booking) -> Plan:
+        """As if this work were neither booked nor begun: what it is to be judged against.
+
+        What it takes out may be out already, booked or not, and is then put back as it last was.
+        """
+        change = booking.change
+        restored = [replace(b, change=change) for b in self.bookings if b.id == booking.id]
+        if (out := change.links_out(self.current)) & drained_links(self.current):
+            states = zip(self.timeline.times, self.timeline.topologies, strict=True)
+            time = max((-len(out & drained_links(topology)), at) for at, topology in states)[1]
+            drain = replace(change, metrics={}, capacities={})
+            restored.append(replace(booking, start=min(time, self.now) + EARLY, change=drain))
+        others = tuple(b for b in self.bookings if b.id != booking.id)
+        return replace(self, bookings=others, restored=tuple(restored))
 
     def _undo(self, topology: Topology, booking: Booking) -> Topology:
         """`topology` with what `booking` has already taken out put back."""

@@ -115,7 +115,8 @@ def learn_metrics(
     guesses = np.vstack([guesses, chosen.spans @ free])
     misfits = np.array([[case.misfit(guess) for case in cases] for guess in guesses])
     order = np.argsort(misfits.sum(1), kind="stable")
-    kept = order[misfits[order].sum(1) <= misfits[order[0]].sum() + _slack(cases)][:count]
+    alike = np.count_nonzero(misfits.sum(1) <= misfits[order[0]].sum() + _slack(cases))
+    kept = order[: np.clip(alike, count // 2, count)]
     if stated and not _clearly_better(cases, guesses[kept[0]], prior.centre):
         return None
     return LearntMetrics(frame.links, frame.stated, (members @ guesses[kept].T).T)

@@ -84,6 +84,7 @@ class Verdict(BaseModel):
 
 
 class Answer(Verdict):
+    out: list[str] = Field([], description="The links that the change takes out")
     changed: list[LinkLoad] = Field([], description="All whose load or capacity changes")
     curves: list[Curve] = []
     windows: list[Window] = Field([], description="The safest first, when a range was searched")

@@ -135,7 +135,7 @@ def _routing(trial: Trial) -> Iterator[Doubt]:
         if not survey.routing_is_known:
             yield Doubt("unknown_routing", "some metrics are neither given nor learnt from flows")
             return
-        variants = survey.paths.candidates(phase.after.topology)
+        variants, support = survey.paths.candidates(phase.after.topology)
         if len(variants) == 1:
             continue
         peak = np.fmax.reduce(trial.held(phase.after.loads), 0).astype(np.float64)
@@ -146,8 +146,7 @@ def _routing(trial: Trial) -> Iterator[Doubt]:
             extra = demands @ differing(shares, likeliest)
             over = (extra > 0) & (peak + extra >= trial.limit * phase.after.capacity)
             against.append(over.any())
-        support = [survey.paths.alive[variant.guesses].sum() for variant in variants]
-        if np.average(against, weights=support) > 1 - trial.situation.limits.quantile:
+        if support @ against > 1 - trial.situation.limits.quantile:
             reason = "the learnt metrics allow another routing, under which a link congests"
             yield Doubt("unknown_routing", reason, nothing)
             return

@@ -18,7 +18,11 @@ FURTHEST = 14 * DAY  # ahead of now, by which a window must end
 
 
 class QuestionError(ValueError):
-    """A question that cannot be answered as it is put."""
+    """A question that cannot be answered as it is put. `field` is the part at fault."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
 
 
 class Demand(NamedTuple):

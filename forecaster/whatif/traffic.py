@@ -65,12 +65,18 @@ class GivenTraffic(ForecastTraffic):
             places[node.site].append(node.name)
         places.update({name: [node.name] for node in nodes for name in (*node.aliases, node.name)})
         if lacking := sorted({end for row in self.matrix for end in row[:2]} - places.keys()):
-            raise QuestionError(f"the topology has no node or site {', '.join(lacking[:5])}")
+            raise QuestionError(
+                "demands", f"the topology has no node or site {', '.join(lacking[:5])}"
+            )
         repeats = Counter(row[:2] for row in self.matrix).most_common(1)
         if repeats and repeats[0][1] > 1:
-            raise QuestionError("the demand from {} to {} is given twice".format(*repeats[0][0]))
+            raise QuestionError(
+                "demands", "the demand from {} to {} is given twice".format(*repeats[0][0])
+            )
         if sum(len(places[src]) * len(places[dst]) for src, dst, _ in self.matrix) > MOST_PAIRS:
-            raise QuestionError(f"the demands join more than {MOST_PAIRS:,} pairs of nodes")
+            raise QuestionError(
+                "demands", f"the demands join more than {MOST_PAIRS:,} pairs of nodes"
+            )
         found = [
             ((a, b), row)
             for row, (src, dst, _) in enumerate(self.matrix)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -65,13 +65,13 @@ class Trial:
         _check(question, survey.current, now, step)
         booking, plan = question.booking, situation.outlook.plan
         begin = max(booking.start, now)
-        own = [replace(b, change=booking.change) for b in plan.bookings if b.id == booking.id]
-        plan = replace(plan, bookings=tuple(b for b in plan.bookings if b.id != booking.id))
+        plan = plan.without(booking)
         others = [b for b in plan.bookings if b.start < booking.end and b.end > begin]
         edges = {edge for b in others for edge in (b.start, b.end) if begin < edge < booking.end}
         if len(edges) >= MOST_PHASES:
             raise QuestionError(
-                f"other bookings cut this time into more than {MOST_PHASES} parts: shorten it"
+                "end",
+                f"other bookings cut this time into more than {MOST_PHASES} parts: shorten it",
             )
         traffic = ForecastTraffic(situation, question.growth)
         if question.matrix is not None:
@@ -80,10 +80,8 @@ class Trial:
         first, phases = int((begin - now) // step), list[Phase]()
         # The last first, since a forecast that reaches furthest serves the earlier phases too.
         for start, end in reversed(list(pairwise([begin, *sorted(edges), booking.end]))):
-            # Work that has begun is put back, unless another booking keeps it out.
-            topology = replace(plan, restored=tuple(own)).at(start)
             rows = slice(int((start - now) // step), -int((now - end) // step))
-            phases.insert(0, _phase(traffic, question, topology, rows, first))
+            phases.insert(0, _phase(traffic, question, plan.at(start), rows, first))
 
         shape = phases[-1].rows.stop, len(survey.keys)
         before, after = np.full((2, *shape), np.nan, np.float32)
@@ -142,12 +140,13 @@ class Trial:
 def _check(question: Question, topology: Topology, now: int, step: int) -> None:
     booking = question.booking
     if booking.end <= max(booking.start, now):
-        raise QuestionError("the window must end after it starts, and after now")
+        raise QuestionError("end", "the window must end after it starts, and after now")
     # `now` is the last bin's end, up to two steps behind the clock.
     if booking.end > now + FURTHEST + 2 * step:
-        raise QuestionError(f"the window must end within {format_duration(FURTHEST)} of now")
-    if lacking := booking.change.unknown_names(topology):
-        raise QuestionError(f"the topology has no {', no '.join(lacking[:5])}")
+        raise QuestionError("end", f"the window must end within {format_duration(FURTHEST)} of now")
+    for part, names in vars(booking.change).items():
+        if names and (lacking := Change(**{part: names}).unknown_names(topology)):
+            raise QuestionError(part, f"the topology has no {', no '.join(lacking[:5])}")
 
 
 def _phase(

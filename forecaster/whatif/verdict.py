@@ -14,6 +14,7 @@ from forecaster.whatif.effects import displaced, effects, rounded
 from forecaster.whatif.failures import worst_further_failure
 from forecaster.whatif.question import Question, Situation
 from forecaster.whatif.trial import Trial
+from netmodel.rates import bit_rate
 
 _HOT, _CURVES = 10, 5
 
@@ -42,7 +43,7 @@ class Judgement:
     def _doubts(self) -> list[Doubt]:
         found = doubts(self.trial)
         if bps := self._displaced:
-            reason = f"{bps / 1e6:,.0f} Mbit/s of edge traffic has no failover group to move to"
+            reason = f"{bit_rate(bps)} of edge traffic has no failover group to move to"
             found.append(Doubt("displaced", reason, np.zeros_like(self._congested)))
         return found
 
@@ -87,6 +88,7 @@ class Judgement:
             isolated=trial.isolated,
             worst_failure=worst_further_failure(trial),
             overlapping=trial.overlapping,
+            out=sorted(booking.change.links_out(situation.survey.current)),
             changed=self._loads(np.any([phase.changed for phase in trial.phases], 0)),
             curves=[self._curve(load.link) for load in self.hot[:_CURVES]],
             **vars(effects(trial, self._congested)),

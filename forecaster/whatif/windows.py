@@ -30,7 +30,7 @@ def safest(situation: Situation, question: Question, until: float, count: int) -
 
     first = -(-max(booking.start, situation.now) // step) * step
     if first + length > until:
-        raise QuestionError("no window of that length fits in the range to search")
+        raise QuestionError("until", "no window of that length fits in the range to search")
     pressure, width = between(first, until).pressure, -int(-length // step)
     starts = first + step * np.arange((until - length - first) // step + 1)
     spans = sliding_window_view(pressure, width)[: len(starts)]

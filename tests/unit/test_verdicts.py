@@ -113,6 +113,12 @@ def test_a_drain_under_way_is_judged_against_the_network_without_it():
     assert (found.verdict, found.congested[0].link) == ("unsafe", "a>c")
 
 
+def test_a_link_that_is_out_already_is_not_safe_to_keep_out_through_the_peak():
+    history = measured(outage(triangle(), Change(**AB), NOW - 3 * HOUR))
+    assert answer(history, NOON, **AB).verdict == "unsafe"
+    assert answer(history, NIGHT, **AB).verdict == "safe"
+
+
 def test_growth_can_turn_a_verdict_or_be_judged_alone(history):
     assert answer(history, growth=2, **AB).verdict == "unsafe"
     assert answer(history, NOON, growth=1.05).verdict == "safe"
