@@ -122,9 +122,8 @@ def main():
             values = len(pl.read_parquet(abilene / "demands.parquet"))
             timed = run(new_database(), "-m", "linkcast", "import", abilene)
             rows.append(("Abilene, 56d", "import, and route the demands", values, *timed))
-    print(
-        "| Data | Command | Values | Seconds | Values a second | Peak MB |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Data | Command | Values | Seconds | Values a second | Peak MB |")
+    print("|---|---|--:|--:|--:|--:|")
     for data, what, values, seconds, memory in rows:
         peak = f"{memory:,.0f}" if memory else ""
         print(

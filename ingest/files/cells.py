@@ -55,7 +55,10 @@ def names(cells: pl.Series) -> pl.Series:
     clean = distinct.str.normalize("NFC").str.replace_all("\N{NO-BREAK SPACE}", " ")
     clean = clean.str.strip_chars().str.replace(f"^'({FORMULA})", "${1}")
     if len(bad := distinct.filter(~clean.map_elements(str.isprintable, pl.Boolean))):
-        refuse(cells.is_in(bad.implode()), "holds a control character or a line break")
+        refuse(
+            cells.is_in(bad.implode()),
+            "holds a control character, a line break or an invisible one",
+        )
     if clean.equals(distinct) and not (clean == "").any():
         return cells
     return cells.replace_strict(distinct, clean.replace("", None), default=None)

@@ -64,7 +64,7 @@ def read_gml(path: Path, hints: Hints, into: Contents) -> None:
     try:
         graph = networkx.parse_gml(text, label=None)
     except (networkx.NetworkXError, RecursionError, AttributeError, TypeError, ValueError) as error:
-        raise BadFileError(f"{path} is not GML: {str(error)[:200]}") from None
+        raise BadFileError(f"{path} is not GML: {str(error)[:200]!r}") from None
     edges = [(a, b, {"directed": graph.is_directed(), **e}) for a, b, e in graph.edges(data=True)]
     add_graph(path, dict(graph.nodes(data=True)), edges, hints, into)
 
@@ -115,8 +115,10 @@ def add_graph(
     if not edges:
         raise BadFileError(f"{path} has no links")
     labels = {id_: str(n.get("label") or n.get("name") or id_).strip() for id_, n in nodes.items()}
-    uses = Counter(labels.values())
-    names = {id_: name if uses[name] == 1 else f"{name}#{id_}" for id_, name in labels.items()}
+    uses = Counter(map(str.casefold, labels.values()))
+    names = {
+        id_: name if uses[name.casefold()] == 1 else f"{name}#{id_}" for id_, name in labels.items()
+    }
     links = []
     for place, (src, dst, said) in enumerate(edges):
         if unknown := [end for end in (src, dst) if end not in names]:

@@ -1,7 +1,7 @@
 """Tables of loads and of demands: a row for each sample, or a column for each link."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from graphstore.identity import Identity
+from graphstore.names import unambiguous
 from graphstore.series import backfill
 from ingest.errors import BadFileError
 from ingest.files import cells
@@ -63,7 +64,7 @@ def read_long(table: Table, hints: Hints, identity: Identity, into: Contents) ->
         into.rates.append(rates.where(~np.isnan(rates.bps)) if values.has_nulls() else rates)
 
 
-def read_wide(table: Table, hints: Hints, into: Contents) -> None:
+def read_wide(table: Table, hints: Hints, identity: Identity, into: Contents) -> None:
     """Headers name links, or with `src>dst` demands, and may end in a unit."""
     time, places = _times(table), table.others([TIME, _DATE])
     if words := [place for place in places if _holds_words(table.raw(place))]:
@@ -75,7 +76,7 @@ def read_wide(table: Table, hints: Hints, into: Contents) -> None:
         names_ = cells.short_names(pl.Series(headers)).fill_null("").to_list()
     except cells.CellError as error:
         raise BadFileError(f"{table.path}: the header {headers[error.row]!r} {error}") from None
-    measure, keys = backfill.LOADS, [("", name) for name in names_]
+    measure, keys = backfill.LOADS, _as_in_topology([("", name) for name in names_], identity)
     if _says(table, hints) == "demands":
         measure, keys = backfill.DEMANDS, [_pair(table, name) for name in names_]
     if len(set(keys)) < len(keys):
@@ -110,7 +111,8 @@ def _keys(
     """The measure, the distinct keys, and the place among them of each row's."""
     if hints.kind != "demands" and (table.has(_LINK) or not table.has(SRC, DST)):
         by_port = not table.has(_LINK) and table.has(*_PORT)
-        return backfill.LOADS, *_distinct(table, _PORT if by_port else [_LINK])
+        keys, series = _distinct(table, _PORT if by_port else [_LINK])
+        return backfill.LOADS, keys if by_port else _as_in_topology(keys, identity), series
     pairs, series = _distinct(table, [SRC, DST])
     node, between = identity.node, defaultdict(list)
     for link in identity.topology.links:
@@ -130,6 +132,13 @@ def _keys(
         names[0] if names else ">".join(pair) for names, pair in zip(links, pairs, strict=True)
     ]
     return backfill.LOADS, [("", name) for name in names], series
+
+
+def _as_in_topology(keys: list[Key], identity: Identity) -> list[Key]:
+    """Links named in another case, as headers often are, unless the file has both spellings."""
+    spelt = unambiguous((name.casefold(), name) for name in identity.topology.link_of_series)
+    uses = Counter(name.casefold() for _, name in keys)
+    return [("", spelt.get(n.casefold(), n) if uses[n.casefold()] == 1 else n) for _, n in keys]
 
 
 def _distinct(table: Table, columns: Sequence[Column]) -> tuple[list[Key], NDArray[np.int32]]:

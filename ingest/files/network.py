@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from ipaddress import ip_network
+from typing import get_args
 
 import msgspec
 import polars as pl
@@ -11,9 +12,11 @@ from ingest.errors import BadFileError
 from ingest.files.contents import Contents, Fields
 from ingest.files.table import Column, Table, split_unit
 from ingest.formats.native import TopologyRecord
+from netmodel.topology import Role
 
 MOST_LINKS = 200_000
 MOST_NODE_ROWS = 2_000_000
+_MOSTLY = 0.75
 
 SRC = Column("src", aliases=("source", "from", "node a", "device a", "a end", "side a device"))
 DST = Column(
@@ -31,6 +34,7 @@ DST = Column(
     ),
 )
 _CAPACITY = Column("capacity_bps", "rate", ("bandwidth", "speed", "link speed"), False)
+_ROLE = Column("role", required=False)
 LINKS = (
     Column("link", aliases=("link name", "name"), required=False),
     SRC,
@@ -38,14 +42,14 @@ LINKS = (
     Column("up", "flag", required=False),
     _CAPACITY,
     Column("metric", "number", ("igp metric", "igp weight", "weight", "cost"), False),
-    Column("delay_ms", "number", ("latency ms",), False),
+    Column("delay_ms", "number", ("latency ms",), False, unit="ms"),
     Column("interface", "name", ("src interface", "interface a", "side a name"), False),
     Column("dst_interface", "name", ("interface b", "side b name"), False),
     Column("circuit", aliases=("circuit id",), required=False),
     Column("bundle", aliases=("lag",), required=False),
     Column("srlgs", "text", ("srlg",), False),
     Column("tags", "text", ("tag",), False),
-    Column("role", required=False),
+    _ROLE,
     Column("failover_group", required=False),
     Column("directed", "flag", required=False),
 )
@@ -70,8 +74,11 @@ def read_links(table: Table, unit: float | None, into: Contents) -> None:
     frame = table.frame(LINKS).with_columns(
         capacity_bps=_capacities(table, unit), role=pl.col("role").str.to_lowercase()
     )
-    pairs = set(frame.select("src", "dst").iter_rows())
-    directed = any((dst, src) in pairs for src, dst in pairs if src != dst)
+    if (place := table.find(_ROLE)) is not None:
+        roles = get_args(Role)
+        table.refuse(~frame["role"].is_in(roles), [place], f"is none of {', '.join(roles)}")
+    _refuse_near_names(table, frame)
+    directed = _is_directed(table, frame, into)
     named: dict[str, Fields] = {}
     for row, fields in _rows(table, frame, LINKS):
         src, dst, core = fields["src"], fields.get("dst"), fields.get("role", "core") == "core"
@@ -87,10 +94,6 @@ def read_links(table: Table, unit: float | None, into: Contents) -> None:
                 continue
             named[name] = dict(fields)
         one_way, far_port = fields.pop("directed", None), fields.pop("dst_interface", None)
-        if core and one_way is None and not directed:
-            into.note(f"{table.path}: no row has its reverse, so each is a link both ways")
-        elif core and one_way is None and (dst, src) not in pairs:
-            into.note(f"{table.path}: some links have no row for their other direction")
         into.links.append(fields)
         if core and not (directed if one_way is None else one_way):
             back = {key: fields[key] for key in fields.keys() - {"link", "interface"}}
@@ -151,6 +154,31 @@ def _rows(
         except ValueError as error:
             raise BadFileError(f"{table.where(row)}: {error}".replace("`$.", "`")) from None
         yield row, fields
+
+
+def _is_directed(table: Table, frame: pl.DataFrame, into: Contents) -> bool:
+    """Of the core links that do not say. Few reversed rows may be parallel links, or directions."""
+    core = (pl.col("role").fill_null("core") == "core") & (pl.col("src") != pl.col("dst"))
+    rows = frame.with_row_index().filter(core, pl.col("directed").is_null())
+    paired = rows.join(frame.select(src="dst", dst="src"), on=["src", "dst"], how="semi")
+    if 0 < len(paired) < _MOSTLY * len(rows):
+        raise BadFileError(
+            f"{table.where(paired['index'].sort()[0])}: this row has its reverse, many have not: "
+            "add a column named directed, with no for a row that stands for both ways"
+        )
+    if len(paired) < len(rows):
+        lone = "some links run one way only" if len(paired) else "took each row as a link both ways"
+        into.note(f"{table.path}: {lone}, having no row for the reverse")
+    return bool(len(paired))
+
+
+def _refuse_near_names(table: Table, frame: pl.DataFrame) -> None:
+    """`Alder` beside `alder` is a slip that would cut the network in two."""
+    spelt: dict[str, str] = {}
+    for row, ends in enumerate(frame.select("src", "dst").iter_rows()):
+        for name in filter(None, ends):
+            if (first := spelt.setdefault(name.casefold(), name)) != name:
+                raise BadFileError(f"{table.where(row)}: {name!r} is spelt {first!r} above")
 
 
 def _capacities(table: Table, unit: float | None) -> pl.Series:

@@ -99,24 +99,25 @@ def _read(name: str, hints: Hints, identity: Identity | None, into: Contents) ->
     elif path.suffix.lower() == ".gml" or re.search(rb"(?m)^\s*graph\s*\[", head):
         graphs.read_gml(path, hints, into)
     else:
-        return _read_table(Table(path, _KNOWN, hints.spelling), hints, identity, into)
+        return _read_table(path, hints, identity, into)
     return True
 
 
-def _read_table(table: Table, hints: Hints, identity: Identity | None, into: Contents) -> bool:
-    kind = _kind(table, hints)
+def _read_table(path: Path, hints: Hints, identity: Identity | None, into: Contents) -> bool:
+    kind = _kind(Table(path, _KNOWN, header_only=True), hints)
+    if kind == "history" and identity is None:
+        return False
+    table = Table(path, _KNOWN, hints.spelling)
     if kind == "topology":
         network.read_links(table, hints.unit, into)
     elif kind == "nodes":
         network.read_nodes(table, into)
     elif kind == "contacts":
         contacts.read_contacts(table, into)
-    elif not history.is_long(table):
-        history.read_wide(table, hints, into)
-    elif identity is None:
-        return False
-    else:
-        history.read_long(table, hints, identity, into)
+    elif identity:
+        (history.read_long if history.is_long(table) else history.read_wide)(
+            table, hints, identity, into
+        )
     return True
 
 

@@ -32,6 +32,7 @@ class Column:
     aliases: tuple[str, ...] = ()
     required: bool = True
     gaps: bool = False
+    unit: str = ""  # that a number may be followed by
 
     @cached_property
     def keys(self) -> list[str]:
@@ -93,11 +94,12 @@ class Table:
         known: Sequence[Column],
         spelling: Spelling = AS_FOUND,
         given: tuple[pl.DataFrame, str] | None = None,
+        header_only: bool = False,
     ) -> None:
         self.path, self._spelling = path, spelling
         self._plain, self._first_line = True, 1
         try:
-            self._all, self.noun = given or self._load(known)
+            self._all, self.noun = given or self._load(known, header_only)
         except pl.exceptions.PolarsError as error:
             raise BadFileError(f"{path} cannot be read: {str(error).splitlines()[0]}") from None
         self._rows: pl.Series | None = None  # places in `_all`, once some are dropped
@@ -232,6 +234,8 @@ class Table:
             case "text":
                 return cells.names(raw)
             case "number":
+                if column.unit and raw.dtype == pl.String:
+                    raw = raw.str.strip_chars().str.strip_suffix(column.unit)
                 return cells.numbers(raw, spelling.decimal, self._plain)
             case "share":
                 return cells.shares(raw, scale, spelling.decimal, self._plain)
@@ -242,26 +246,28 @@ class Table:
             case "flag":
                 return cells.flags(raw)
 
-    def _load(self, known: Sequence[Column]) -> tuple[pl.DataFrame, str]:
+    def _load(self, known: Sequence[Column], header_only: bool) -> tuple[pl.DataFrame, str]:
         if self.path.is_file():  # a pipe cannot be looked into and then read
             with self.path.open("rb") as file:
                 if file.read(4) == b"PAR1":
                     scan = pl.scan_parquet(self.path.absolute(), glob=False)
                     shape = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
                     delimited.check_shape(self.path, *shape)
-                    return scan.collect(), "row"
+                    return (scan.clear() if header_only else scan).collect(), "row"
 
         def recognised(words: Sequence[str]) -> float:
             named = sum(any(column.matches(word) for column in known) for word in set(words))
             return named / min(2, len(known) or 1)
 
-        self.headers, frame, self._first_line, separator = delimited.read_csv(self.path, recognised)
+        self.headers, frame, self._first_line, separator = delimited.read_csv(
+            self.path, recognised, header_only
+        )
         self._plain = separator != ";"
         return frame, "line"
 
     def _drop_empty_rows(self) -> None:
         """And comments, and then refuse a row with more cells than the header names."""
-        suspects = self.raw(0).str.contains(r"^\s*(#|$)").fill_null(True).arg_true()
+        suspects = self.raw(0).str.contains(r"^\s*(#|```|$)").fill_null(True).arg_true()
         if len(suspects):
             rest = pl.all().exclude("0").str.strip_chars().fill_null("") == ""
             empty = suspects.filter(self._all[suspects].select(pl.all_horizontal(rest)).to_series())

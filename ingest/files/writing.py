@@ -16,7 +16,10 @@ from ingest.files.cells import FORMULA
 def csv_bytes(frame: pl.DataFrame, header: bool = True) -> bytes:
     """A formula gets an apostrophe before it, which the table reader takes off again."""
     text = cs.string() | cs.categorical() | cs.enum()
-    safe = frame.with_columns(_as_text(pl.col(name)) for name in frame.select(text).columns)
+    risky = [
+        c.name for c in frame.select(text) if c.unique().cast(pl.String).str.contains(FORMULA).any()
+    ]
+    safe = frame.with_columns(_as_text(pl.col(name)) for name in risky)
     safe.columns = pl.select(_as_text(pl.lit(pl.Series(frame.columns)))).to_series().to_list()
     return safe.write_csv(include_header=header, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ").encode()
 

@@ -61,7 +61,7 @@ class HistoryImport:
         if new and len(self._ids) + new > limit:
             raise UsageError(f"{new:,} new series would pass ingest.max_series ({limit:,})")
         for rates in wholes:
-            check_span(rates.time[0], rates.time[-1])
+            check_span(rates.time.min(), rates.time.max())
             rows = min(2 * len(rates), len(rates.keys) * len(days_of(rates, step)))
             if rows * (DAY // step) > MOST_VALUES:
                 raise UsageError(
@@ -118,18 +118,14 @@ class HistoryImport:
         identity, settings = self._identity, self._settings
         for measure, account in self._accounts.items():
             if measure == backfill.DEMANDS:
-                noun, lost = (
-                    "nodes",
-                    {n for key in account.keys for n in key if not identity.node(n)},
-                )
+                lost = {name for key in account.keys for name in key if not identity.node(name)}
             else:
-                noun = "links"
                 lost = {":".join(filter(None, k)) for k in account.keys if not identity.link(*k)}
             if lost:
+                more = f" and {len(lost) - 1:,} more" * (len(lost) > 1)
                 yield (
-                    f"{len(lost):,} of the {noun} in {_TITLES[measure].lower()}, "
-                    f"such as {min(lost)}, are "
-                    "not in the topology: they are kept, and join up once it names them"
+                    f"the topology does not name {min(lost)}{more}: "
+                    f"those {_TITLES[measure].lower()} are kept, and join up once it does"
                 )
         if not self._accounts:
             return
@@ -139,7 +135,7 @@ class HistoryImport:
             yield "this history is too old to forecast from: --shift-to-now moves it to the present"
         kept = max(settings.retention.series, settings.view_span)
         if settings.retention.enabled and first < self._now - kept - DAY:
-            yield f"the daemon deletes all older than retention.series ({format_duration(kept)})"
+            yield f"the daemon keeps only the last {format_duration(kept)}: see retention.series"
 
     def _register(self, measure: str, keys: Sequence[Key]) -> NDArray[np.int64]:
         new = [

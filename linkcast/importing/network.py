@@ -50,9 +50,8 @@ class NetworkImport:
             print(f"Links: {tally(found, 'link')}")
         # The first import adds everything, which needs no list.
         if self.stored and found:
-            shown = sorted(found, key=lambda d: d.verb, reverse=True)[
-                : None if dry_run else _MOST_SHOWN
-            ]
+            most = _MOST_SHOWN * (25 if dry_run else 1)
+            shown = sorted(found, key=lambda d: d.verb, reverse=True)[:most]
             rows = [(d.verb, d.kind, d.name, d.describe()) for d in shown]
             more = [("", "", f"and {len(found) - len(rows):,} more", "")] * (len(found) > len(rows))
             print_table("Differences", [""] * 4, rows + more)

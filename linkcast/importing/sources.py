@@ -10,7 +10,7 @@ from graphstore import facts
 from graphstore.database import Store
 from graphstore.series import backfill
 from ingest.files.contents import Contents, Hints
-from ingest.files.rates import Rates, days_of, merged, shift_to
+from ingest.files.rates import days_of, merged, shift_to
 from ingest.files.reading import read_files
 from linkcast.errors import UsageError
 from linkcast.importing.history import HistoryImport, check_span
@@ -47,10 +47,9 @@ def import_files(
     network = NetworkImport(store, stored, options.at or now, now, options.retire, options.capacity)
     with show_progress(len(files)) as update:
         contents = read_files(files, options.hints, network.identity_with, update)
-    wholes = merged(contents.rates)
+    shift = _shift(contents, options, settings, now)
+    wholes = merged([rates.shifted(shift) for rates in contents.rates] if shift else contents.rates)
     contents.rates.clear()
-    shift = _shift(wholes, contents, options, settings, now)
-    wholes = [rates.shifted(shift) for rates in wholes] if shift else wholes
     identity = network.identity_with(contents) if wholes else identity_from(())
     history = HistoryImport(store, settings, identity, now, options.dry_run)
     history.check(wholes)
@@ -130,12 +129,9 @@ def import_prometheus(
     _finish(history, notes, options)
 
 
-def _shift(
-    wholes: Sequence[Rates], contents: Contents, options: Options, settings: Settings, now: float
-) -> int:
-    times = [rates.time for rates in wholes] + [
-        seen["time"].to_numpy() for seen in contents.contacts
-    ]
+def _shift(contents: Contents, options: Options, settings: Settings, now: float) -> int:
+    times = [rates.time for rates in contents.rates]
+    times += [seen["time"].to_numpy() for seen in contents.contacts]
     if not (times := [part for part in times if len(part)]):
         return 0
     if options.shift_to_now:

@@ -44,6 +44,7 @@ def read(tmp_path):
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("b>a,", "b>a,n/a"),
         CLEAN.replace("\n2026", "\n\n  \n,,\n# checked\n2026") + ",,\n\n",
+        f"```csv\n{CLEAN}```\n",
         "sep=,\nLink report,,\n\n# Exported: today\n" + CLEAN,
     ],
 )
@@ -115,11 +116,14 @@ def test_what_the_user_says_settles_an_ambiguous_file(read):
 
 
 def test_an_unusable_file_is_refused_with_the_cause(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_HEAD", 500)
     for text, message in [
         ("", "is empty"),
         (CLEAN.encode("utf-16"), "line 1: not text in UTF-8"),
         (CLEAN.replace("link", "port"), "no column named link; it has 'time', 'port', 'bps'"),
         (CLEAN.replace("bps", "bps,Mbps"), "both give bps"),
+        (CLEAN.replace("b>a", '"b>a'), "line 3: a quote is not closed"),
+        (CLEAN.encode() + b"\n" * 900 + b"2026-01-31,\xe9,1", "line 904: not text"),
         (b"PAR1 and no more", "cannot be read"),
     ]:
         with pytest.raises(BadFileError, match=message):

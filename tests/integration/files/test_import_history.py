@@ -40,7 +40,7 @@ def stored(store, what="loads", bins=3):
         table(
             "time,link,bps,seconds", (0, "a>b", 2e9, 300), (2, "a>b", 4e9, 300), (0, "b>a", 0, 300)
         ),
-        table("time,a>b (Gbit/s),b>a,remarks", (0, 2, 0, "ok"), (1, "", "n/a", ""), (2, 4, "", "")),
+        table("TIME,A>B (GBIT/S),B>A,REMARKS", (0, 2, 0, "ok"), (1, "", "n/a", ""), (2, 4, "", "")),
         table("time,src,dst,load_mbps", (2, "a", "b", 4000), (0, "b", "a", 0), (0, "a", "b", 2000)),
         table("time,link,Utilization (%)", (0, "a>b", 20), (2, "a>b", 40), (0, "b>a", 0)),
         table(
@@ -56,7 +56,7 @@ def test_every_layout_gives_the_same_bins_and_a_gap_stays_a_gap(store, importer,
 
 def test_a_port_that_is_named_later_joins_up_both_ways(store, importer):
     said = importer(table("time,device,interface,in_bps,out_bps", (0, "a", "e1", 5, 7)), NOW)
-    assert "such as a:e1, are not in the topology" in said
+    assert "the topology does not name a:e1" in said
     importer("src,dst,interface\na,b,e1\n", NOW)
     assert stored(store, bins=1) == {"a>b": [7], "b>a": [5]}
 
@@ -218,3 +218,16 @@ def test_contacts_become_links_that_come_and_go_once_however_often_imported(stor
     timeline = view_at(store, NOW).timeline
     up = [[k.name for k in timeline.at(T0 + b * STEP).links if k.up] for b in (1, 2, 5)]
     assert up == [["1>2", "2>1"], [], ["2>3", "3>2"]]
+
+
+@pytest.mark.parametrize(
+    ("folder", "kind", "outcome"),
+    [
+        ("esnet", None, "Links: 108 added Loads: 96 series"),
+        ("isp-link", None, "Loads: 1 series, 14,772 values"),
+        ("cisco-clos", None, "Links: 326 added Loads: 326 series"),
+        ("grenoble-mesh", "contacts", "Contacts: 477 links"),
+    ],
+)
+def test_public_data_imports_as_it_is_published(importer, shared, folder, kind, outcome):
+    assert outcome in importer([shared / "data" / folder], NOW, hints=Hints(kind), dry_run=True)
