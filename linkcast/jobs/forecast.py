@@ -17,7 +17,7 @@ from linkcast.settings import Settings
 from linkcast.text import bit_rate, rfc3339
 from linkcast.training.kinds import FORECASTER
 from netmodel.limits import CLEARED, capacities
-from netmodel.settings import DAY, format_duration
+from netmodel.settings import format_duration
 
 _PUBLISHED = {str(level): LEVELS.index(level) for level in (0.1, 0.9, 0.99)}
 
@@ -51,8 +51,7 @@ class ForecastLoads:
         run.writes.append(
             partial(forecasts.save, forecast=stored, keep_every=settings.scores.every)
         )
-        # With less than a day behind it, a forecast knows nothing of the daily peak.
-        if moment.boundary - moment.history_start >= min(DAY, settings.training.window):
+        if moment.knew_a_day():
             self._warn(run, forecast)
 
     def _publish(self, run: Run, forecast: Forecast[str], model: str) -> None:

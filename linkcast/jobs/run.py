@@ -15,6 +15,7 @@ from linkcast.alerting import Condition
 from linkcast.settings import Settings
 from linkcast.training.kinds import FORECASTER
 from linkcast.training.serving import ServingModels
+from netmodel.settings import DAY
 
 
 @dataclass
@@ -38,6 +39,11 @@ class Moment:
         """Links with imported history and no live telemetry, about which nobody is paged."""
         origins = self.view.load_join.origins
         return frozenset(name for name, origin in origins.items() if origin.topic == "import")
+
+    def knew_a_day(self, seconds_ago: int = 0) -> bool:
+        """A forecast with less history than that knows nothing of the daily cycle."""
+        whole_window = self.settings.training.window - self.settings.step
+        return self.boundary - self.history_start >= min(DAY + seconds_ago, whole_window)
 
     @property
     def history_start(self) -> int:

@@ -47,7 +47,7 @@ class ScoreForecasts:
             max(settings.forecast_every, settings.scores.every),
         )
         readings = state.get("readings", [])
-        if new.error.size:
+        if new.error.size and (readings or moment.knew_a_day(settings.forecast.horizon)):
             readings = [*readings, _rounded(drift.reading(new))][-drift.KEPT :]
         drifting = _judge_drift(run, readings, self.period)
         model = moment.models.get(FORECASTER).name
