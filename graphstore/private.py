@@ -24,7 +24,7 @@ class PrivateServer:
     def __init__(self, folder: Path, options: Sequence[str] = ()) -> None:
         self._data = folder.absolute() / "postgres"
         self._options = ("listen_addresses=''", "unix_socket_directories=.", "jit=off", *options)
-        self._owner = _unprivileged_user() if os.geteuid() == 0 else None
+        self._owner = unprivileged_user() if os.geteuid() == 0 else None
         self._programs = self._find_programs()
 
     @property
@@ -80,7 +80,7 @@ class PrivateServer:
         raise StoreError(f"found no Postgres{user}: install version 15+, or set database.url")
 
 
-def _unprivileged_user() -> pwd.struct_passwd:
+def unprivileged_user() -> pwd.struct_passwd:
     try:
         return pwd.getpwnam("postgres")
     except KeyError:

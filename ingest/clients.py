@@ -1,7 +1,8 @@
 """How to reach Kafka: the `[kafka]` table, and clients made from it."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, FilePath, SecretStr, model_validator
@@ -10,6 +11,8 @@ from netmodel.settings import Period, Section
 
 if TYPE_CHECKING:
     from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+
+_HUNG_UP = ", as happens when the credentials, certificate or security_protocol are wrong"
 
 
 class KafkaSettings(Section):
@@ -69,17 +72,28 @@ class KafkaSettings(Section):
         return self._open(KafkaAdminClient, options)
 
     def _open(self, kind: Callable[..., Any], options: dict[str, Any]) -> Any:
-        """A client that fails to connect would leave its I/O thread running, so close that."""
+        """Mends three faults of kafka-python 3.0, each at its place below."""
+        from kafka.errors import KafkaConnectionError, KafkaTimeoutError
         from kafka.net.compat import KafkaNetClient
 
-        with ExitStack() as on_failure:
+        with ExitStack() as on_failure, _bootstrap_failures() as causes:
 
             def network(**config: Any) -> Any:
                 made = KafkaNetClient(**config)
+                # A client that fails to connect would leave its I/O thread running.
                 on_failure.callback(made.close)
+                # This option never arrives, so a consumer would bring a deleted topic back.
+                creates = "allow_auto_create_topics"
+                made.cluster.config[creates] = config.get(creates, False)
                 return made
 
-            client = kind(kafka_client=network, **self._client() | options)
+            try:
+                client = kind(kafka_client=network, **self._client() | options)
+            except KafkaTimeoutError as error:
+                # A wrong password or certificate would read as a timeout.
+                cause = next((c for c in causes if not isinstance(c, KafkaTimeoutError)), error)
+                hint = _HUNG_UP if "disconnected" in str(cause) else ""
+                raise KafkaConnectionError(f"{self.brokers}: {cause}{hint}") from None
             on_failure.pop_all()
         return client
 
@@ -98,3 +112,20 @@ class KafkaSettings(Section):
             options["sasl_plain_username"] = self.username
             options["sasl_plain_password"] = self.password and self.password.get_secret_value()
         return options
+
+
+@contextmanager
+def _bootstrap_failures() -> Iterator[list[BaseException]]:
+    """What goes wrong as clients connect, which they tell only to their log."""
+    causes: list[BaseException] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        causes.extend(given for given in record.args or () if isinstance(given, BaseException))
+        return True
+
+    logger = logging.getLogger("kafka.net.manager")
+    logger.addFilter(keep)
+    try:
+        yield causes
+    finally:
+        logger.removeFilter(keep)

@@ -1,6 +1,7 @@
 """Logs go to standard error: as JSON lines, or for people when it is a terminal."""
 
 import logging
+import re
 import sys
 import time
 from collections.abc import MutableMapping
@@ -34,6 +35,13 @@ class _Repeats:
         return event
 
 
+def _shorten_error(_: Any, __: str, event: MutableMapping[str, Any]) -> Any:
+    """SQLAlchemy follows the cause with the statement and a link, of no use to operators."""
+    if isinstance(error := event.get("error"), str):
+        event["error"] = " ".join(re.split(r"\n\[SQL|\n\(Background", error)[0].split())
+    return event
+
+
 class _Libraries(logging.Handler):
     """Gives what libraries log the same form as the rest."""
 
@@ -47,6 +55,7 @@ def configure(level: int = logging.INFO) -> None:
     render = dev.ConsoleRenderer if sys.stderr.isatty() else processors.JSONRenderer
     structlog.configure(
         processors=[
+            _shorten_error,
             _Repeats(),
             processors.add_log_level,
             processors.TimeStamper("iso"),
@@ -59,5 +68,6 @@ def configure(level: int = logging.INFO) -> None:
     # Never lower: the Kafka client's debug lines hold its settings, password and all.
     logging.basicConfig(level=logging.WARNING, handlers=[_Libraries()], force=True)
     # It reports each attempt to connect, where we report the outcome.
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    kafka = logging.getLogger("kafka")
+    kafka.handlers, kafka.propagate = [logging.NullHandler()], False
     logging.captureWarnings(True)

@@ -101,16 +101,26 @@ class Publisher:
 
     def _send(self, stream: str, messages: Sequence[outbox.Message]) -> list[outbox.Message]:
         """Returns those that Kafka will never take."""
-        assert self._producer
-        topic, oversized = self._kafka.topic(stream), []
-        sent = [self._producer.send(topic, m.body, m.key and m.key.encode()) for m in messages]
-        self._producer.flush(3 * _WAIT_SECONDS)
-        for message, future in zip(messages, sent, strict=True):
-            try:
-                future.get(0)
-            except MessageSizeTooLargeError:
-                oversized.append(message)
-        return oversized
+        try:
+            self._send_all(self._kafka.topic(stream), messages)
+        except MessageSizeTooLargeError:
+            # That fails the producer and all it holds, so halve the messages to find the culprit.
+            self._close()
+            if (half := len(messages) // 2) == 0:
+                return list(messages)
+            return self._send(stream, messages[:half]) + self._send(stream, messages[half:])
+        return []
+
+    def _send_all(self, topic: str, messages: Sequence[outbox.Message]) -> None:
+        self._producer, sent = self._producer or self._connect(), []
+        try:
+            for message in messages:
+                key = message.key and message.key.encode()
+                sent.append(self._producer.send(topic, message.body, key))
+        finally:
+            # Even if sending failed, since an earlier message's error would be the cause.
+            for future in sent:
+                future.get(3 * _WAIT_SECONDS)
 
     def _refusal(self, message: outbox.Message) -> rejected.Rejection:
         topic = self._kafka.topic(message.stream)

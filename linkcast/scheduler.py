@@ -18,6 +18,7 @@ from graphstore import lease, offsets
 from graphstore.database import OUTAGE, Store
 from graphstore.errors import LostLeaseError
 from linkcast.jobs import schedule
+from linkcast.jobs.mirror import Mirror
 from linkcast.jobs.runner import Runner
 from linkcast.publisher import Publisher
 from linkcast.settings import Settings
@@ -130,7 +131,7 @@ class Scheduler:
             lane.runner.run_due(now, caught_up, live=True)
 
     def _new_runner(self, lane: _Lane, epoch: int) -> Runner:
-        every = schedule.jobs(self._settings, self._trainer)
+        every = [*schedule.jobs(self._settings, self._trainer), Mirror(self._settings)]
         jobs = [job for job in every if hasattr(job, "looks_back") == lane.quick]
         wake = self.publisher.wake.set
         return Runner(self._store, self._settings, jobs, epoch, time.time(), wake)

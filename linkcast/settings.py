@@ -39,6 +39,7 @@ class TrainingSettings(Section):
     every: Period = DAY
     window: Period = Field(14 * DAY, le=400 * DAY)
     cooldown: Duration = 6 * HOUR  # between trainings that drift or a failure asks for
+    nice: int = Field(10, ge=0, le=19)  # 10 leaves the trainer a tenth of a contested core
 
 
 class ProbeSettings(Section):

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-_NICENESS = 10  # a tenth of a contested core: out of the way, yet never starved
-
 
 class Trainer(Protocol):
     def room(self) -> int:
@@ -92,7 +90,7 @@ class ProcessTrainer:
         log.info("training_started", model=version.name, reason=version.reason, pid=process.pid)
         # From here, so that even its imports give way. If memory runs out, it is the one to go.
         with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + moment.settings.training.nice)
             Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
 
     def is_running(self, name: str) -> bool:

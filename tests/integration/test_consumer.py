@@ -1,6 +1,4 @@
-import threading
 import time
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -16,20 +14,12 @@ from ingest.formats import decoders
 from ingest.formats import native as formats
 from linkcast.settings import Settings
 from tests.support.records import STEP, T0, ingest, link, native, view_at
-from tests.support.waiting import wait_for
+from tests.support.waiting import running, wait_for
 
 
-@contextmanager
 def ingesting(store, kafka):
-    settings, stop = Settings(kafka=kafka), threading.Event()
-    ingester = Ingester(store, kafka, settings.ingest, decoders(settings.all_sources))
-    thread = threading.Thread(target=ingester.run, args=(stop,))
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    settings = Settings(kafka=kafka)
+    return running(Ingester(store, kafka, settings.ingest, decoders(settings.all_sources)))
 
 
 def flow():
@@ -100,3 +90,63 @@ def test_a_batch_that_another_consumer_stored_is_refused_whole(store):
     with pytest.raises(OffsetConflictError):
         second.commit({partition: offsets.Advance(None, 1)})
     assert stored_bytes(store) == 1000
+
+
+def losses(store):
+    with store.engine.connect() as connection:
+        return [(reason, count) for _, reason, count in rejected.counts(connection)]
+
+
+def recreate(kafka):
+    topic = kafka.topic("flows")
+    with kafka.admin() as admin:
+        admin.delete_topics([topic])
+        wait_for(lambda: topic not in admin.list_topics())
+        admin.create_topics([topic])
+
+
+def test_a_recreated_topic_is_reported_and_read_from_its_start_even_if_it_is_longer(store, kafka):
+    send(kafka, [flow().value] * 5)
+    with ingesting(store, kafka):
+        wait_until_stored(store, 5)
+    recreate(kafka)
+    send(kafka, [flow().value] * 8)
+    with ingesting(store, kafka):
+        wait_until_stored(store, 8)
+        recreate(kafka)
+        send(kafka, [flow().value] * 11)
+        wait_until_stored(store, 11)
+    assert stored_bytes(store) == 1000 * (5 + 8 + 11)
+    ((reason, count),) = losses(store)
+    assert "recreated" in reason
+    assert count == 2
+
+
+def test_offsets_lost_to_retention_are_reported_and_the_rest_is_read(store, kafka):
+    send(kafka, [flow().value] * 5)
+    with ingesting(store, kafka):
+        wait_until_stored(store, 5)
+    send(kafka, [flow().value] * 10)
+    with kafka.admin() as admin:
+        admin.delete_records({TopicPartition(kafka.topic("flows"), 0): 12})
+    with ingesting(store, kafka):
+        wait_until_stored(store, 15)
+    assert stored_bytes(store) == 1000 * (5 + 3)
+    assert losses(store) == [("Kafka deleted offsets 5 to 11 before they were read", 1)]
+
+
+def test_aborted_records_are_skipped_and_a_deleted_topic_holds_up_no_run(store, kafka):
+    topic = kafka.topic("flows")
+    with kafka.producer(transactional_id=kafka.group) as producer:
+        producer.init_transactions()
+        for end in (producer.abort_transaction, producer.commit_transaction):
+            producer.begin_transaction()
+            producer.send(topic, flow().value, timestamp_ms=1000 * T0).get(60)
+            end()
+    with ingesting(store, kafka):
+        wait_until_stored(store, 4)  # two records, and the marker after each
+        with kafka.admin() as admin, store.engine.connect() as connection:
+            admin.delete_topics([topic])
+            wait_for(lambda: offsets.caught_up_at(connection, [topic]) == float("inf"))
+    assert stored_bytes(store) == 1000
+    assert losses(store) == []
