@@ -102,14 +102,22 @@ def ask(reader: Reader, request: WhatIfRequest) -> Answer:
             raise UsageError("there is no topology yet: send or import one first")
         matrix = request.demands and tuple(Demand(d.src, d.dst, d.bps) for d in request.demands)
         question = Question(_booking(request, moment), request.growth, matrix or None)
+        until = _time("until", request.until, moment.view.now) if request.until else None
         situation = situation_at(moment, states)
+    with reader.analysis:
         try:
-            if request.until is None:
+            if until is None:
                 return judge(situation, question)
-            until = parse_time(request.until, moment.view.now)
             return safest(situation, question, until, request.windows)
         except QuestionError as error:
             raise RefusedError(error.field, str(error)) from error
+
+
+def _time(field: str, text: str, now: float) -> float:
+    try:
+        return parse_time(text, now)
+    except UsageError as error:
+        raise RefusedError(field, str(error)) from None
 
 
 def _booking(request: WhatIfRequest, moment: Moment) -> Booking:
@@ -120,14 +128,14 @@ def _booking(request: WhatIfRequest, moment: Moment) -> Booking:
         if request.maintenance not in booked:
             raise RefusedError("maintenance", f"no maintenance {request.maintenance!r} is booked")
         usual = booked[request.maintenance]
-    start = parse_time(request.start, now) if request.start else usual.start
+    start = _time("start", request.start, now) if request.start else usual.start
     try:
         length = parse_duration(request.duration) if request.duration else usual.end - usual.start
     except ValueError as error:
         raise RefusedError("duration", str(error)) from None
-    end = parse_time(request.end, now) if request.end else start + length
-    if end <= now:
-        raise RefusedError("end", "the window must end after now")
+    end = _time("end", request.end, now) if request.end else start + length
     if request.until and not request.start:
         start, end = now, now + end - start
+    if end <= max(start, now) or start < 0:
+        raise RefusedError("end", "the window must end after it starts, and after now")
     return Booking(usual.id, start, end, request.change or usual.change)

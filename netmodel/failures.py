@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,6 +94,21 @@ class _Before:
     distance: Floats  # by state
     entering: Floats
 
+    @cached_property
+    def _exits(self) -> sparse.csr_array:
+        """[node, hop]."""
+        hops = self.tables.hops
+        return sparse.eye_array(hops.nodes, format="csr")[hops.src].T.tocsr()
+
+    @cached_property
+    def _may_enter(self) -> NDArray[np.bool_]:
+        return may_enter(self.tables.hops, self.targets)
+
+    @cached_property
+    def _backwards(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """[hop, state] and [state, state]: where traffic has come from."""
+        return self.tables.leaving.T.tocsr(), self.tables.onward.T.tocsr()
+
     def reroute(self, dead: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         """For `dead[failure, hop]`: the change in each hop's load, and the traffic cut off."""
         hops, states = self.tables.hops, len(self.entering)
@@ -103,9 +119,9 @@ class _Before:
 
         # Every way out of each such vertex leads to another, or to a state whose path still holds.
         target, node = np.divmod(state, hops.nodes)
-        exits = sparse.eye_array(hops.nodes, format="csr")[hops.src].T.tocsr()[node]
+        exits = self._exits[node]
         vertex, hop = np.repeat(np.arange(count), np.diff(exits.indptr)), exits.indices
-        usable = ~dead[failure[vertex], hop] & may_enter(hops, self.targets)[target[vertex], hop]
+        usable = ~dead[failure[vertex], hop] & self._may_enter[target[vertex], hop]
         vertex, hop = vertex[usable], hop[usable]
         following = target[vertex] * hops.nodes + hops.dst[hop]
         inner = vertex_of[failure[vertex], following]
@@ -138,8 +154,8 @@ class _Before:
 
     def _upstream(self, dead: NDArray[np.bool_]) -> tuple[Indices, Indices]:
         """The failures and states of which some shortest path crosses a dead hop."""
-        back = self.tables.onward.T.tocsr()
-        reached = front = sparse.csr_array(dead.astype(np.float64)) @ self.tables.leaving.T.tocsr()
+        senders, back = self._backwards
+        reached = front = sparse.csr_array(dead.astype(np.float64)) @ senders
         while (front := front @ back).nnz:
             reached = reached + front
         failure, state = reached.nonzero()

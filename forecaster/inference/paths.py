@@ -13,7 +13,6 @@ from forecaster.inference.router import routing_key, shares_of
 from netmodel.history import TrafficHistory
 from netmodel.topology import Topology
 
-
 # Guesses that a drain has refuted together keep the weight of this many, for other drains: the
 # one or two that happened to be right about it are no better informed about the rest.
 _REFUTED_WEIGHT = 3

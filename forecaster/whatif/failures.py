@@ -15,10 +15,11 @@ from forecaster.whatif.answer import FurtherFailure
 from forecaster.whatif.effects import rounded
 from forecaster.whatif.traffic import demands_behind
 from forecaster.whatif.trial import Trial
-from netmodel.failures import single_failures, sweep
+from netmodel.failures import Failure, single_failures, sweep
 from netmodel.hops import working_capacity
 from netmodel.topology import Topology
 
+_SWEEP_BUDGET, _FEWEST_TRIED = 8_000_000, 48  # failures times nodes squared: about 0.3 s
 _BUSY = 0.95  # the quantile of a link's history that capacity is planned for
 
 
@@ -74,9 +75,10 @@ def worst_further_failure(trial: Trial) -> FurtherFailure | None:
         return None
     upper = phase.after.loads[row].astype(np.float64)
     demands = trial.traffic.demands(phase.after.topology, upper)
+    loads, capacity = _by_link(survey, topology, upper), working_capacity(topology)
+    possible, failures = len(failures), _likeliest_to_hurt(topology, failures, loads)
     result = sweep(topology, trial.traffic.pairs, demands, failures)
-    capacity = working_capacity(topology)
-    full = np.nan_to_num(result.utilization(_by_link(survey, topology, upper), capacity))
+    full = np.nan_to_num(result.utilization(loads, capacity))
     full[(result.change <= 1) & (result.kept > 1 - 1e-9)] = 0  # not this failure's doing
     dropped = np.nan_to_num(np.maximum(full - 1, 0) * capacity * result.kept).max(1)
     worst = np.lexsort((full.max(1), (result.cut_off + dropped).round()))[-1]
@@ -87,7 +89,24 @@ def worst_further_failure(trial: Trial) -> FurtherFailure | None:
         link=topology.links[link].name if loaded else None,
         peak_utilization=rounded(full[worst, link]) if loaded else None,
         cut_off_bps=round(result.cut_off[worst]),
+        tried=len(failures),
+        possible=possible,
     )
+
+
+def _likeliest_to_hurt(topology: Topology, failures: list[Failure], loads: Floats) -> list[Failure]:
+    """All, in a small network. In a large one, those with most load for the room at their ends."""
+    count = max(_FEWEST_TRIED, _SWEEP_BUDGET // len(topology.nodes) ** 2)
+    if len(failures) <= count:
+        return failures
+    working = topology.up & (topology.dst >= 0)
+    loads = np.nan_to_num(loads)
+    spare = np.nan_to_num(np.maximum(working_capacity(topology) - loads, 0)) * working
+    ends = topology.src, topology.dst.clip(0)
+    room = np.minimum(*(np.bincount(end, spare)[end] for end in ends)) - spare
+    # Shortest paths use only some of the room there is.
+    excess = loads - 0.3 * room
+    return sorted(failures, key=lambda failure: -excess[list(failure.links)].max())[:count]
 
 
 def _by_link(survey: Survey, topology: Topology, loads: Floats) -> Floats:

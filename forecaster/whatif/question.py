@@ -12,9 +12,9 @@ from forecaster.inference.survey import Survey
 from forecaster.pipeline import Outlook
 from netmodel.change import Booking, Change
 from netmodel.limits import CongestionSettings
-from netmodel.settings import DAY
+from netmodel.settings import DAY, format_duration
 
-FURTHEST = 14 * DAY  # ahead of now, by which a window must end
+_FURTHEST = 14 * DAY  # ahead of now, by which a window must end
 
 
 class QuestionError(ValueError):
@@ -70,3 +70,9 @@ class Situation:
     @property
     def step(self) -> int:
         return self.survey.history.loads.step
+
+    def check_reach(self, field: str, time: float) -> None:
+        # `now` is the last bin's end, up to two steps behind the clock.
+        if time > self.now + _FURTHEST + 2 * self.step:
+            limit = format_duration(_FURTHEST)
+            raise QuestionError(field, f"too far ahead: a window must end within {limit} of now")

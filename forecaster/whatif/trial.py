@@ -9,12 +9,11 @@ import numpy as np
 
 from forecaster.inference.arrays import Flags, Floats, Values, differing
 from forecaster.inference.router import columns_of
-from forecaster.whatif.question import FURTHEST, Question, QuestionError, Situation
+from forecaster.whatif.question import Question, QuestionError, Situation
 from forecaster.whatif.traffic import ForecastTraffic, GivenTraffic
-from netmodel.change import Change
+from netmodel.change import Booking, Change
 from netmodel.failures import isolated
 from netmodel.limits import sustained
-from netmodel.settings import format_duration
 from netmodel.topology import Topology
 
 MOST_PHASES = 64  # each costs two forecasts
@@ -62,7 +61,7 @@ class Trial:
     @classmethod
     def of(cls, situation: Situation, question: Question) -> Trial:
         survey, now, step = situation.survey, situation.now, situation.step
-        _check(question, survey.current, now, step)
+        _check(situation, question.booking)
         booking, plan = question.booking, situation.outlook.plan
         begin = max(booking.start, now)
         plan = plan.without(booking)
@@ -137,13 +136,11 @@ class Trial:
         return phase, int(pressure[phase.rows].argmax())
 
 
-def _check(question: Question, topology: Topology, now: int, step: int) -> None:
-    booking = question.booking
+def _check(situation: Situation, booking: Booking) -> None:
+    topology, now = situation.survey.current, situation.now
     if booking.end <= max(booking.start, now):
         raise QuestionError("end", "the window must end after it starts, and after now")
-    # `now` is the last bin's end, up to two steps behind the clock.
-    if booking.end > now + FURTHEST + 2 * step:
-        raise QuestionError("end", f"the window must end within {format_duration(FURTHEST)} of now")
+    situation.check_reach("end", booking.end)
     for part, names in vars(booking.change).items():
         if names and (lacking := Change(**{part: names}).unknown_names(topology)):
             raise QuestionError(part, f"the topology has no {', no '.join(lacking[:5])}")

@@ -29,6 +29,7 @@ def safest(situation: Situation, question: Question, until: float, count: int) -
         return Trial.of(situation, replace(question, booking=moved))
 
     first = -(-max(booking.start, situation.now) // step) * step
+    situation.check_reach("until", until)
     if first + length > until:
         raise QuestionError("until", "no window of that length fits in the range to search")
     pressure, width = between(first, until).pressure, -int(-length // step)

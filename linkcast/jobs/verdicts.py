@@ -4,7 +4,7 @@ from hashlib import sha256
 from typing import Any
 
 from forecaster.whatif.answer import Verdict
-from forecaster.whatif.question import FURTHEST, Question, QuestionError, Situation
+from forecaster.whatif.question import Question, QuestionError, Situation
 from forecaster.whatif.verdict import judge
 from graphstore.alerts import Alert
 from linkcast.alerting import Condition
@@ -82,10 +82,9 @@ def _verdict(situation: Situation, booking: Booking) -> Verdict:
     try:
         return judge(situation, Question(booking))
     except QuestionError as error:
-        too_far = booking.end > situation.now + FURTHEST
         return Verdict(
             verdict="unknown",
-            reasons=["it ends too far ahead to forecast yet" if too_far else str(error)],
+            reasons=[str(error)],
             causes=["unanswerable"],
             start=int(booking.start),
             end=int(booking.end),

@@ -1,6 +1,6 @@
 """Small networks with known traffic, for the tests of drains."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from netmodel.series import Series
 from netmodel.settings import DAY, HOUR
 from netmodel.timeline import Timeline
 from netmodel.topology import Link, Topology
+from tests.support.records import T0, native
 
 G = 1e9
-T0, STEP = 1_767_225_600, 900
+STEP = 900
 NOW = T0 + 3 * DAY  # midnight, when traffic is lowest
 NIGHT, NOON = NOW + HOUR, NOW + 11 * HOUR
 # At their noon peak. Without a-b, its 7G join the 3G on a>c.
@@ -78,3 +79,19 @@ def question(start=NIGHT, hours=2, growth=1.0, matrix=None, name="", **change):
 
 def answer(history, start=NIGHT, bookings=(), **asked):
     return judge(situation(history, bookings), question(start, **asked))
+
+
+def as_messages(history):
+    """The first topology and all the measurements, as native messages."""
+    loads, flows = history.loads, history.demands
+    messages = []
+    for link in history.timeline.topologies[0].links:
+        fields = {name: value for name, value in asdict(link).items() if value and name != "name"}
+        messages.append(native("topology", loads.start, link=link.name, **fields))
+    for row, time in enumerate(loads.times.tolist()):
+        for name, bps in zip(loads.keys, loads.values[row].tolist(), strict=True):
+            messages.append(native("interfaces", time, time + STEP, link=name, bps=bps))
+        for (src, dst), bps in zip(flows.keys, flows.values[row].tolist(), strict=True):
+            fields = {"src": src, "dst": dst, "bytes": round(bps * STEP / 8), "seconds": STEP}
+            messages.append(native("flows", time, time + STEP, **fields))
+    return messages
