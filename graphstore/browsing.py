@@ -81,3 +81,16 @@ def past_forecasts(
         stop=bins.stop,
     )
     return [(int(start), bin_, packed) for start, bin_, packed in rows]
+
+
+def bookings_changed_at(connection: Connection) -> dict[str, float]:
+    """When we last learnt something new about each booking."""
+    rows = sql(
+        connection,
+        """select name, date_part('epoch', max(learnt_at)) from (
+               select name, learnt_at, fields = lag(fields) over said as repeats
+               from facts where kind = 'booking'
+               window said as (partition by name order by time, learnt_at, id)
+           ) as records where repeats is not true group by name""",
+    )
+    return {name: time for name, time in rows}

@@ -22,6 +22,7 @@ from linkcast.messages import Shape
 from linkcast.reader import Reader
 from netmodel.limits import capacities
 from netmodel.settings import DAY
+from netmodel.topology import Topology
 
 _TREND_DAYS = 84
 _DAYS_A_READ = 28
@@ -58,12 +59,14 @@ _reports: WeakKeyDictionary[Outlook, Report] = WeakKeyDictionary()
 
 def capacity_report(reader: Reader) -> Report:
     with reader.moment() as moment:
-        outlook, topology, now = moment.outlook, moment.view.topology, moment.view.now
-        # Days are read again when settling or an import has made the view do so.
-        stamp = ref(moment.view.window), moment.boundary // DAY * DAY
-    # The rest is slow and needs no view, so other requests go on meanwhile.
-    if outlook in _reports:
+        outlook, topology, window = moment.outlook, moment.view.topology, ref(moment.view.window)
+    with reader.analysis:
+        if outlook not in _reports:
+            _reports[outlook] = _report(reader, outlook, topology, window)
         return _reports[outlook]
+
+
+def _report(reader: Reader, outlook: Outlook, topology: Topology, window: object) -> Report:
     loads = outlook.scenarios.survey.history.loads
     if not loads.keys:
         return Report([], 0, 0)
@@ -71,7 +74,7 @@ def capacity_report(reader: Reader) -> Report:
     limit = reader.settings.congestion.thresholds(topology, loads.keys)
     p95 = quantiles(loads.values.T, [0.95])[0].astype(np.float64)
     risks = {risk.link: risk for risk in worst_failures(outlook)}
-    trend, trend_days = _trend(reader.store, loads.keys, *stamp)
+    trend, trend_days = _trend(reader.store, loads.keys, window, loads.end // DAY * DAY)
     left, growth = trend.days_until(limit), 30 * trend.slope / np.maximum(trend.level, 1)
     rows = [
         LinkCapacity(
@@ -86,13 +89,12 @@ def capacity_report(reader: Reader) -> Report:
             trend=("rising" if trend.rising[k] else "no clear growth")
             if math.isfinite(trend.slope[k])
             else "too little history",
-            runs_out=_date(now + left[k] * DAY) if left[k] <= _FURTHEST_DAYS else None,
+            runs_out=_date(loads.end + left[k] * DAY) if left[k] <= _FURTHEST_DAYS else None,
         )
         for k, link in enumerate(loads.keys)
     ]
     rows.sort(key=lambda row: -max(row.p95_utilization or 0, row.failure_utilization or 0))
-    _reports[outlook] = report = Report(rows, loads.end - loads.start, trend_days * DAY)
-    return report
+    return Report(rows, loads.end - loads.start, trend_days * DAY)
 
 
 def _date(time: float) -> str:
@@ -101,7 +103,10 @@ def _date(time: float) -> str:
 
 @lru_cache(maxsize=1)
 def _trend(store: Store, links: tuple[str, ...], _window: object, today: int) -> tuple[Trend, int]:
-    """From each day's 95th percentile. Also returns how many days it spans."""
+    """From each day's 95th percentile. Also returns how many days it spans.
+
+    The view has a new window when settled days change, and only then are they read again.
+    """
     with store.engine.connect() as connection:
         first, _ = days.extent(connection) or (today, today)
     daily = np.full((_TREND_DAYS, len(links)), np.nan, np.float32)

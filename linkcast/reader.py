@@ -25,6 +25,8 @@ class Reader:
         self._view = View(store, settings.view_span)
         self._models = ServingModels(store)
         self._lock = threading.RLock()
+        # For slow work on a moment's outlook, once the view is let go so that pages stay quick.
+        self.analysis = threading.Lock()
         self._moment: Moment | None = None
         self._basis: object = None
         self._made = 0.0, 0  # the clock, and the revision of the series

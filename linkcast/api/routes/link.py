@@ -158,9 +158,9 @@ def link_demands(reader: StoreReader, paging: Paged, link: Text) -> Demands:
         if not (own and own.is_core):
             return Demands.cut([], paging, estimated=False)
         outlook = moment.outlook
-    # Fitting the demands is slow and needs no view, so other requests go on meanwhile.
-    found = [Demand(src=src, dst=dst, bps=round(bps)) for src, dst, bps in crossing(outlook, link)]
-    demands = outlook.scenarios.survey.demands
+    with reader.analysis:
+        on_link, demands = crossing(outlook, link), outlook.scenarios.survey.demands
+    found = [Demand(src=src, dst=dst, bps=round(bps)) for src, dst, bps in on_link]
     return Demands.cut(found, paging, estimated=bool(demands.hidden.sum() > demands.seen.sum()))
 
 

@@ -7,7 +7,7 @@ import msgspec
 from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 
-from graphstore import runs
+from graphstore import browsing, runs
 from ingest.batch import Batch
 from ingest.errors import BadRecordError
 from ingest.formats.native import MaintenanceRecord, add_maintenance
@@ -47,22 +47,12 @@ class Booked(Work):
     start: Time
     end: Time
     verdict: dict[str, Any] | None
-    """The last `verdicts` message about it; null until the scheduler has checked it."""
+    """The last `verdicts` message about it; null until it is checked as it now stands."""
 
 
 def _booked(booking: Booking, verdict: dict[str, Any] | None) -> Booked:
     start, end = rfc3339(booking.start), rfc3339(booking.end)
-    # The verdict of a booking that has since been moved says nothing about it.
-    current = verdict if verdict and _is_about(verdict, booking) else None
-    return Booked(id=booking.id, start=start, end=end, verdict=current, **asdict(booking.change))
-
-
-def _is_about(verdict: dict[str, Any], booking: Booking) -> bool:
-    """A verdict's window is in whole bins, and begins no earlier than its check."""
-    start, end = (parse_time(verdict[edge], 0) for edge in ("start", "end"))
-    begins = max(booking.start, parse_time(verdict["checked_at"], 0))
-    same_start = min(abs(start - begins), abs(start - booking.start)) <= 2 * verdict["step_s"]
-    return bool(same_start and abs(end - booking.end) < verdict["step_s"])
+    return Booked(id=booking.id, start=start, end=end, verdict=verdict, **asdict(booking.change))
 
 
 def _record(reader: Reader, fields: dict[str, Any]) -> Booking | None:
@@ -92,8 +82,15 @@ def bookings(reader: StoreReader, paging: Paged, past: bool = False) -> Page[Boo
     """Those that have not ended, or with `past` all, by start."""
     with reader.moment() as moment, reader.store.engine.connect() as connection:
         verdicts = runs.states(connection).get("verdicts", {}).get("latest", {})
+        changed_at = browsing.bookings_changed_at(connection)
         wanted = [b for b in moment.view.bookings if past or b.end > moment.view.now]
-    return Page[Booked].cut([_booked(b, verdicts.get(b.id)) for b in wanted], paging)
+    # A verdict says nothing about a booking that has changed since.
+    current = {
+        name: verdict
+        for name, verdict in verdicts.items()
+        if changed_at.get(name, 0) < parse_time(verdict["checked_at"], 0)
+    }
+    return Page[Booked].cut([_booked(b, current.get(b.id)) for b in wanted], paging)
 
 
 @router.post("", status_code=201)

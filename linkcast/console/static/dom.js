@@ -81,10 +81,13 @@ export function failure(error, retry) {
   return h(".state.bad", { role: "alert" }, h("h3", "That did not work"), h("p", error.message), again);
 }
 
-/** Show that `build` is at work, then its result or its failure. The latest call wins. */
+/**
+ * Show that `build` is at work, then its result or its failure. The latest call wins.
+ * If `doing` is null, what is there stays meanwhile.
+ */
 export async function load(element, build, doing = "Loading…") {
   const turn = (element.turn = {});
-  fill(element, h(".state.loading", { role: "status" }, doing));
+  if (doing) fill(element, h(".state.loading", { role: "status" }, doing));
   const content = await build().catch((error) => failure(error, () => load(element, build, doing)));
   if (element.turn === turn) fill(element, content);
 }

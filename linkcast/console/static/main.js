@@ -12,7 +12,8 @@ import { linksPage } from "./page-links.js";
 import { mapPage } from "./page-map.js";
 import { modelsPage } from "./page-models.js";
 
-// A page is `async (query, status, onrefresh) => content`.
+// A page is `async (query, status, onrefresh) => content`. Unless it gives `onrefresh` a way to
+// keep itself current, it is built again when there is news.
 const PAGES = new Map([
   ["map", ["Weathermap", mapPage]],
   ["links", ["Links", linksPage]],
@@ -24,7 +25,7 @@ const PAGES = new Map([
   ["data", ["Data health", dataPage]],
 ]);
 if (report) PAGES.delete("drains");
-const REFRESH_MS = 15_000;
+const [QUICKEST, SLOWEST] = [2, 15]; // seconds between refreshes, which follow the step
 
 const [nav, health, main] = [h("nav"), h(".row"), h("main")];
 let current = { name: "", refreshers: [] };
@@ -54,7 +55,7 @@ function signIn() {
   return h(".sign-in", card("This console needs its token", form));
 }
 
-function route() {
+function route(doing = undefined) {
   const [, name, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)/s);
   const [title, page] = PAGES.get(name || "map") ?? [];
   const parameters = new URLSearchParams(query);
@@ -65,24 +66,34 @@ function route() {
     if (!page) return empty("There is no such page", "Choose one from the bar above.");
     try {
       const status = await get("status");
-      frame(status);
+      frame((own.status = status));
       return await page(parameters, status, (refresher) => own.refreshers.push(refresher));
     } catch (error) {
       if (error.status === 401) return signIn();
       throw error;
     }
-  });
+  }, doing);
 }
 
 async function refresh() {
-  if (document.hidden) return;
+  if (document.hidden || main.querySelector(".loading")) return;
   try {
     const status = await get("status");
     frame(status);
     await Promise.all(current.refreshers.map((refresher) => refresher(status)));
+    const news = ["latest", "firing", "links"].some((field) => status[field] !== current.status?.[field]);
+    if (!news || current.refreshers.length) return;
+    // Building it again would undo a reader's sorting, or close what they had opened.
+    if (current.touched) health.prepend(button("Show newer data", () => route()));
+    else route(null);
   } catch (error) {
     if (error.status !== 401) fill(health, h("span", { title: error.message }, badge("Not updating: no answer from linkcast", "bad")));
   }
+}
+
+function keepCurrent() {
+  const wait = Math.max(QUICKEST, Math.min(SLOWEST, current.status?.step_s ?? QUICKEST));
+  setTimeout(() => refresh().then(keepCurrent), 1000 * wait);
 }
 
 /** The system's scheme holds until the other is chosen. Canvases and charts are painted anew. */
@@ -98,10 +109,11 @@ document.documentElement.style.colorScheme = localStorage.linkcastTheme ?? "";
 const theme = Object.assign(button("◐", switchTheme), { ariaLabel: "Switch between light and dark" });
 const brand = h("a.brand", { href: href("map") }, "link", h("span", "cast"));
 document.body.append(h("header.top", brand, nav, health, theme), main);
-addEventListener("hashchange", route);
-darkness.addEventListener("change", route);
+for (const use of ["pointerdown", "keydown"]) main.addEventListener(use, () => (current.touched = true));
+addEventListener("hashchange", () => route());
+darkness.addEventListener("change", () => route());
 if (!report) {
-  setInterval(refresh, REFRESH_MS);
+  keepCurrent();
   document.addEventListener("visibilitychange", refresh);
 }
 route();

@@ -5,7 +5,7 @@ const key = (...names) => names.join("\n");
 
 /** What does not change as the map is moved: the nodes at each end, and lanes for parallel links. */
 export function arrange({ nodes, links }) {
-  const named = new Map(nodes.map((node) => [node.node, { ...node, degree: 0 }]));
+  const named = new Map(nodes.map((node) => [node.node, { ...node, degree: 0, bearings: [] }]));
   const groups = Map.groupBy(links, (link) => (link.dst && link.role === "core" ? key(link.src, link.dst) : key(link.src, link.inbound, "")));
   const [arrows, lengths] = [[], []];
   for (const group of groups.values()) {
@@ -16,14 +16,24 @@ export function arrange({ nodes, links }) {
     group.sort((a, b) => ((a.circuit ?? a.link) < (b.circuit ?? b.link) ? -1 : 1));
     group.forEach((link, lane) => arrows.push({ link, from, to, lane, lanes, alone: lane >= back }));
     from.degree += group.length;
-    if (to) lengths.push(Math.hypot(to.x - from.x, to.y - from.y));
+    if (!to) continue;
+    lengths.push(Math.hypot(to.x - from.x, to.y - from.y));
+    from.bearings.push(Math.atan2(to.y - from.y, to.x - from.x));
   }
+  for (const node of named.values()) node.opening = widestGap(node.bearings);
   // The fullest are painted last, on top.
   arrows.sort((a, b) => (a.link.utilization ?? -1) - (b.link.utilization ?? -1));
   const usual = lengths.sort((a, b) => a - b)[lengths.length >> 1] || 0.3;
   // Long links in a crowd must not be drawn as if there were room for them.
   const room = Math.min(usual, 1.3 / Math.sqrt(nodes.length));
   return { nodes: [...named.values()].sort((a, b) => b.degree - a.degree), arrows, room };
+}
+
+/** Where a node's edge ports can fan out between its links: the first angle, and the width. */
+function widestGap(bearings) {
+  const sorted = bearings.toSorted((a, b) => a - b);
+  const gaps = sorted.map((angle, index) => [angle, (sorted[index + 1] ?? sorted[0] + 2 * Math.PI) - angle]);
+  return gaps.sort((a, b) => b[1] - a[1])[0] ?? [Math.PI / 2, 2 * Math.PI];
 }
 
 /** The pixels per unit, and the centre, at which these points fill the canvas. */
@@ -50,7 +60,8 @@ export function project({ nodes, arrows, room }, camera, width, height) {
       [arrow.tail, arrow.tip] = [from.place, [x + dx / 2 - dy * aside, y + dy / 2 + dx * aside]];
     } else {
       // An edge port is a stub, whose outer half is the traffic coming in.
-      const [angle, reach] = [(2 * Math.PI * lane) / lanes - 0.9, Math.min(0.22 * length, 34 + 2 * lanes)];
+      const [first, gap] = from.opening;
+      const [angle, reach] = [first + (gap * (lane + 1)) / (lanes + 1), Math.min(0.18 * length, 30 + 2 * lanes)];
       const along = (share) => [x + share * reach * Math.cos(angle), y + share * reach * Math.sin(angle)];
       [arrow.tail, arrow.tip] = [along(link.inbound ? 1.7 : 0), along(1)];
     }

@@ -8,7 +8,7 @@ const CROWD = 250; // arrows in view
 const LONGEST_LABEL = 24;
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const isOut = ({ state }) => state === "down" || state === "drained";
-export const nodeRadius = (length) => clamp(length / 16, 1.2, 8);
+export const nodeRadius = (length) => clamp(length / 16, 1.6, 8);
 
 export function palette() {
   const named = ["card", "text", "muted"].map((name) => [name, colour(name)]);
@@ -24,7 +24,7 @@ export function paint(pen, { nodes, arrows }, length, colours, marked, focus) {
   const visible = (a, b) => !outside(a, b, 0, width) && !outside(a, b, 1, height);
   const shown = arrows.filter(({ tail, tip }) => visible(tail, tip));
   const dots = nodes.filter(({ place }) => visible(place, place));
-  const [thickness, radius] = [clamp(length / 24, 0.9, 6), nodeRadius(length)];
+  const [thickness, radius] = [clamp(length / 24, 1.6, 6), nodeRadius(length)];
 
   const crowded = shown.length > CROWD;
   const focused = crowded && focus;
@@ -33,14 +33,14 @@ export function paint(pen, { nodes, arrows }, length, colours, marked, focus) {
     return link.utilization >= HOT || link.alerting || isOut(link) || marked({ link });
   };
   const [front, back] = [shown.filter(matters), shown.filter((arrow) => !matters(arrow))];
-  pen.globalAlpha = focused ? 0.2 : crowded ? 0.65 : 1;
+  pen.globalAlpha = focused ? 0.2 : crowded ? 0.7 : 1;
   for (const arrow of back) paintArrow(pen, arrow, thickness, colours);
   pen.globalAlpha = 1;
   for (const { link, tail, tip } of front) {
     const halo = marked({ link }) ? colours.chosen : link.alerting && colours.alarm;
     if (halo) line(pen, tail, tip, halo, 2.2 * thickness + 8, [], "round");
   }
-  for (const arrow of front) paintArrow(pen, arrow, Math.max(thickness, 2), colours);
+  for (const arrow of front) paintArrow(pen, arrow, Math.max(thickness, 2.4), colours);
 
   const notable = new Set(front.toReversed().flatMap(({ from, to }) => (to ? [from, to] : [from])));
   for (const node of dots) {
@@ -85,7 +85,7 @@ function paintArrow(pen, { link, tail, tip, to, alone }, thickness, colours) {
   if (isOut(link)) return line(pen, tail, tip, colours.muted, thin, [6, 5]);
   if (link.utilization == null) return line(pen, tail, tip, colours.muted, thin, [1.5, 3]);
   const level = band(link.utilization);
-  const half = (thickness * (0.7 + 0.16 * level) + (level > 2 ? 1.2 : 0)) / 2;
+  const half = (thickness * (to ? 1 : 0.55) * (0.7 + 0.16 * level) + (level > 2 ? 1.2 : 0)) / 2;
   const length = Math.hypot(tip[0] - tail[0], tip[1] - tail[1]) || 1;
   const [dx, dy] = [(tip[0] - tail[0]) / length, (tip[1] - tail[1]) / length];
   const [neck, barb] = [length - Math.min(4 * half, length / 2), 2.1 * half];

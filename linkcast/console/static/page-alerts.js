@@ -6,6 +6,8 @@ import { NONE, clock, count, duration, percent, rate, seconds, words } from "./f
 import { paged, searchable } from "./table.js";
 
 const MOST = 2000;
+const FIRST = ["link", "src", "dst", "time", "start", "end", "reasons", "cause", "probability"];
+const TITLES = { bps: "Load", src: "From", dst: "To" };
 const SHARES = /utilization|probability|loss|ape$|share|coverage|^limit$|^p90_/;
 
 export function alertBadge({ state, severity }) {
@@ -14,7 +16,7 @@ export function alertBadge({ state, severity }) {
 
 /** Evidence differs by kind of alert, and its field names say what each value is. */
 function value(name, given) {
-  if (given == null || given.length === 0) return NONE;
+  if (!present(given)) return NONE;
   if (Array.isArray(given)) {
     return typeof given[0] === "object" ? records(given) : given.map((one, index) => [index ? ", " : "", value(name, one)]);
   }
@@ -29,15 +31,19 @@ function value(name, given) {
   return SHARES.test(name) ? percent(given, 1) : count(given);
 }
 
-const title = (name) => (name === "bps" ? "Load" : words(name.replace(/_(bps|s)$/, "")));
+const title = (name) => TITLES[name] ?? words(name.replace(/_(bps|s)$/, ""));
+
+const present = (given) => given != null && given.length !== 0;
+/** Postgres keeps no order of fields. */
+const ordered = (fields) => [...new Set([...FIRST, ...Object.keys(fields)])].filter((name) => name in fields);
 
 function facts(fields) {
-  const given = Object.entries(fields).filter(([, one]) => one != null && one.length !== 0);
-  return h("dl", given.map(([name, one]) => [h("dt", title(name)), h("dd", value(name, one))]));
+  const names = ordered(fields).filter((name) => present(fields[name]));
+  return h("dl", names.map((name) => [h("dt", title(name)), h("dd", value(name, fields[name]))]));
 }
 
 function records(rows) {
-  const names = Object.keys(rows[0]).filter((name) => rows.some((row) => row[name] != null && row[name].length !== 0));
+  const names = ordered(rows[0]).filter((name) => rows.some((row) => present(row[name])));
   const line = (row) => h("tr", names.map((name) => h("td", value(name, row[name]))));
   return h(".scroll", h("table", h("tr", names.map((name) => h("th", title(name)))), rows.map(line)));
 }
@@ -65,16 +71,14 @@ export function alertList(alerts, size = 30) {
   return paged(alerts, size, (some) => some.map(entry));
 }
 
-export async function alertsPage(query, status, onrefresh) {
+export async function alertsPage(query, status) {
   const { items, total } = await get("alerts", { limit: MOST });
-  const changed = h("a.notice.info", { hidden: true, href: "#/alerts", onclick: () => location.reload() }, "Alerts have changed. Show them.");
-  onrefresh((next) => (changed.hidden &&= next.firing === status.firing));
   if (!total) {
     const advice = "Congestion, unsafe maintenance, model drift and silent telemetry appear here. The `[congestion]` settings say what counts as congested.";
-    return [heading("Alerts"), changed, h(".card", empty("No alerts so far", advice))];
+    return [heading("Alerts"), h(".card", empty("No alerts so far", advice))];
   }
   const describe = (alert) => [alert.state, alert.severity, alert.alert, alert.summary, ...Object.values(alert.labels)].join(" ");
   const [box, results] = searchable(items, describe, alertList, query.get("filter"));
   const note = `${count(status.firing)} firing. ${total > items.length ? `The newest ${count(items.length)} of ${count(total)} are here.` : ""}`;
-  return [heading("Alerts", hint(note)), changed, card(["Firing, then the newest", hint("Open one for its evidence. Times are UTC."), h(".end", box)], results)];
+  return [heading("Alerts", hint(note)), card(["Firing, then the newest", hint("Open one for its evidence. Times are UTC."), h(".end", box)], results)];
 }

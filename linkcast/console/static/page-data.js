@@ -14,6 +14,8 @@ export async function dataPage(_, status) {
   const ratio = (value) => (value == null ? null : badge(`× ${value.toFixed(2)}`, value > 0.8 && value < 1.25 ? "good" : "warn"));
   return [
     heading("Data health", status.lagging && badge("Ingest is behind", "bad"), hint("Times are UTC.")),
+    sources.every(({ last_seen }) => last_seen == null) &&
+      h(".notice.warn", coded("No telemetry has arrived from Kafka. `linkcast check` tests the brokers, the topics and their formats.")),
     stats(
       ["Ingest lag", duration(lags.length ? Math.max(...lags) : null), lags.length ? "of the slowest topic" : "nothing was read from Kafka"],
       ["Silent links", count(silent.length)],

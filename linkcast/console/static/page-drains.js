@@ -13,10 +13,11 @@ const HOUR = 3600;
 const SEARCHED_DAYS = 7;
 const forInput = (time) => iso(time).slice(0, 16);
 
-export async function drainsPage(query, status) {
+export async function drainsPage(query, status, onrefresh) {
   const map = await get("map");
   if (!map.nodes.length) return [heading("Drain planner"), noTopology(status)];
   const planner = new Planner(map, status, query);
+  onrefresh(async () => fill(planner.bookings, await planner.listBookings()));
   const booked = query.has("maintenance") && (await all("maintenance", { past: true })).items.find(({ id }) => id === query.get("maintenance"));
   if (booked) planner.open(booked);
   else if (query.has("start")) planner.check();

@@ -28,7 +28,8 @@ export async function linkPage(query, status, onrefresh) {
     if (name === "span") load(probing, () => probes(link, chosen.span, marks));
   };
   onrefresh(async (next) => {
-    if (next.latest === status.latest) return;
+    const zoomed = traffic.querySelector(".chart")?.layout?.xaxis.autorange === false;
+    if (next.latest === status.latest || zoomed) return;
     status = next;
     const fresh = await get("link", { link, ...chosen });
     fill(top, [...summary(fresh).children]);

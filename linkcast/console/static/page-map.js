@@ -17,10 +17,7 @@ export function noTopology(status) {
 export async function mapPage(query, status, onrefresh) {
   let map = await get("map");
   let unseen = true;
-  if (!map.nodes.length) {
-    onrefresh((next) => next.links !== status.links && dispatchEvent(new Event("hashchange")));
-    return noTopology(status);
-  }
+  if (!map.nodes.length) return noTopology(status);
   const [summary, problem, alerts] = [h(".stack"), h("div"), h("div")];
   const onpick = ({ link, node }) => (location.hash = link ? href("link", { name: link.link }) : href("links", { filter: node.node }));
   const weathermap = new Weathermap({ onpick, ownsWheel: true });
@@ -48,7 +45,9 @@ export async function mapPage(query, status, onrefresh) {
     if (summary.isConnected) remember("map", { at });
     return map.time;
   };
-  const control = new TimeControl(status, seconds(query.get("at")) || null, show);
+  // What is being looked for was measured, even if its alert fired in the bin under way.
+  const asked = Math.min(seconds(query.get("at")) || NaN, query.has("find") ? seconds(status.latest) : Infinity);
+  const control = new TimeControl(status, asked || null, show);
   fill(alerts, later(firing));
   onrefresh(async (next) => {
     control.update(next);

@@ -7,6 +7,7 @@ import { count, duration, percent, seconds, words } from "./format.js";
 import { number, table, text } from "./table.js";
 
 const TONES = { promoted: "good", failed: "bad", training: "info" };
+const isForecaster = (model) => model.startsWith("rgcn-");
 const share = (value) => percent(value, 1);
 
 export async function modelsPage() {
@@ -25,7 +26,7 @@ function accuracy(latest, history, models) {
   const x = history.map(({ time }) => time);
   const line = (name, field, colour, dash) => ({ name, x, y: history.map((past) => past[field]), colour, dash });
   const marks = models
-    .filter(({ model, status, began_at }) => model.startsWith("rgcn") && status === "promoted" && seconds(began_at) >= seconds(x[0]))
+    .filter(({ model, status, began_at }) => isForecaster(model) && status === "promoted" && seconds(began_at) >= seconds(x[0]))
     .map(({ model, began_at }) => ({ label: model, time: began_at }));
   const errors = [line("p90 APE", "p90_ape", "accent"), line("Baseline", "baseline_p90_ape", "muted", "dot")];
   if (history.some(({ drift }) => drift)) errors.push({ ...line("While drifting", "p90_ape", "bad"), y: history.map((past) => (past.drift ? past.p90_ape : null)) });
@@ -41,7 +42,7 @@ function accuracy(latest, history, models) {
   ];
   return [
     stats(
-      ["Serving", latest.model],
+      ["Forecasting with", models.find(({ model, serving }) => serving && isForecaster(model))?.model ?? "baseline"],
       ["p90 APE", share(latest.p90_ape), `baseline ${share(latest.baseline.p90_ape)}`],
       ["p90 when too low", share(latest.p90_under), `${percent(latest.under_share)} of points were too low`],
       ["p90 when too high", share(latest.p90_over), `baseline ${share(latest.baseline.p90_over)}`],

@@ -1,5 +1,6 @@
 """The console in Chromium."""
 
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 import networkx as nx
@@ -176,8 +177,9 @@ def test_load_colours_can_be_ordered_by_lightness_alone(page, network, scheme):
 
 
 def test_a_report_works_from_a_file_with_no_server(page, network, tmp_path):
-    write_report(network.reader, tmp_path / "report.html")
-    page.on("request", lambda request: pytest.fail(request.url) if "127." in request.url else None)
+    with ThreadPoolExecutor() as pool:  # Playwright has this thread's event loop
+        pool.submit(write_report, network.reader, tmp_path / "report.html").result()
+    page.context.set_offline(True)
     page.goto((tmp_path / "report.html").as_uri())
     page.get_by_label("Time", exact=True).fill(str(CUT - HOUR))
     expect(page.locator(".stat", has_text="Out of service").locator("b")).to_have_text("0")

@@ -15,7 +15,7 @@ from linkcast.schemas import schemas
 from linkcast.settings import NATIVE_TOPICS, Settings
 from tests.support.console import END
 from tests.support.processes import linkcast
-from tests.support.records import STEP, T0, ingest, link, load, native
+from tests.support.records import STEP, T0, ingest, link, load, native, replay
 
 
 def mirror(reader, job=None):
@@ -98,12 +98,19 @@ def closed(schema):
     return {key: closed(value) for key, value in schema.items()} | extra
 
 
+def mesh_predictions(store):
+    flaps = [link("a>b", T0 + k * STEP, up=k % 2 == 0) for k in range(8)]
+    return replay(store, [link("b>a"), *flaps], link_prediction={"enabled": True})["link-predictions"]
+
+
 @pytest.mark.parametrize("topic", [*NATIVE_TOPICS, *STREAMS])
-def test_real_messages_fit_their_schema_and_one_without_its_time_does_not(network, topic):
+def test_real_messages_fit_their_schema_and_one_without_its_time_does_not(network, topic, request):
     schema = closed(schemas()[topic])
     Draft202012Validator.check_schema(schema)
     sent = (m.value for m in network.inputs if m.topic == f"linkcast.{topic}")
     messages = network.streams[topic] or list(map(json.loads, sent))
+    if topic == "link-predictions":
+        messages = mesh_predictions(request.getfixturevalue("store"))
     validator = Draft202012Validator(schema)
     assert messages
     for message in messages[:: 1 + len(messages) // 100]:
