@@ -24,6 +24,13 @@ from netmodel.simulated import demands_over_time
 
 STEP = 300
 TIMES = "%Y-%m-%dT%H:%M:%SZ"
+# A child's peak memory starts at its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def write_files(folder, links, days):
@@ -46,15 +53,12 @@ def write_files(folder, links, days):
 
 def run(url, *arguments):
     """Seconds and peak MB of one command."""
-    command = [sys.executable, *map(str, arguments)]
-    began, env = time.perf_counter(), os.environ | {"LINKCAST_DATABASE__URL": url}
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        log.seek(0)
-        assert status == 0, log.read().decode()
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    command = [sys.executable, "-S", "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    env = os.environ | {"LINKCAST_DATABASE__URL": url}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    seconds, kilobytes = map(float, done.stdout.split()[-2:])
+    return seconds, kilobytes / 1024
 
 
 def copy(url, path, key):

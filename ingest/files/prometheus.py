@@ -33,11 +33,13 @@ class _Data(msgspec.Struct):
 class _Answer(msgspec.Struct):
     data: _Data | None = None
     error: str = ""
+    warnings: tuple[str, ...] = ()
 
 
 class Prometheus:
     def __init__(self, client: httpx.Client, step: int) -> None:
         self.unnamed: set[str] = set()  # series whose labels name no link
+        self.warnings: set[str] = set()  # such as that a part of a cluster did not answer
         self._client, self._step = client, step
         self.name = str(client.base_url.copy_with(userinfo=b"", query=None))
 
@@ -88,7 +90,10 @@ class Prometheus:
                 continue
             # Values are quoted, and without the punctuation the whole is one list of numbers.
             numbers = bytes(found.values).translate(None, b'[]" \n\r\t').split(b",")
-            pairs.append(np.array(numbers[: len(numbers) // 2 * 2], np.float64).reshape(-1, 2))
+            try:
+                pairs.append(np.array(numbers[: len(numbers) // 2 * 2], float).reshape(-1, 2))
+            except ValueError:
+                raise BadFileError(f"{self.name} sent samples that are not numbers") from None
             series.append(index.setdefault(key, len(index)))
         time, values = np.concatenate(pairs).T
         counts = np.array([len(part) for part in pairs[1:]], np.int64)
@@ -121,6 +126,7 @@ class Prometheus:
             raise BadFileError(
                 f"{self.name} answered {response.status_code} with no data: {advice}"
             )
+        self.warnings.update(warning[:200] for warning in answer.warnings)
         return answer.data.result
 
 

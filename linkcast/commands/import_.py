@@ -67,7 +67,11 @@ def command(
     ] = None,
 ) -> None:
     """Load a topology, prefixes or history. Repeating an import doubles nothing."""
+    import gc
     import time
+
+    # Loading makes objects by the million that stay, and scanning them again and again is slow.
+    gc.set_threshold(100_000)
 
     from graphstore.series import backfill
     from ingest.files.contents import Hints

@@ -115,10 +115,10 @@ def import_prometheus(
                 history.make_way(options.replace, hints.kind != "demands")
             for rates in wholes:
                 list(history.write(rates))
-    notes = []
+    notes = [f"{server.name} warns: {warning!r}" for warning in sorted(server.warnings)[:5]]
     if server.unnamed:
         labels = "src and dst" if hints.kind == "demands" else "link, or instance and ifName"
-        notes = [
+        notes += [
             f"left out {len(server.unnamed):,} series without the labels {labels}, "
             f"such as {min(server.unnamed)}"
         ]
