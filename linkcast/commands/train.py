@@ -9,11 +9,12 @@ from linkcast.commands import Config, prepare
 class KindName(StrEnum):
     RGCN = "rgcn"
     GIC = "gic"
+    SAGE = "sage"
 
 
 def command(
     kind: Annotated[
-        list[KindName] | None, typer.Option(help="Repeat it for several. [default: all]")
+        list[KindName] | None, typer.Option(help="Repeat it for several. [default: all enabled]")
     ] = None,
     until: Annotated[str, typer.Option(help="When the training window ends.")] = "now",
     config: Config = None,
@@ -30,7 +31,9 @@ def command(
     settings, now = prepare(config), time.time()
     end = min(now, parse_time(until, now))
 
+    from linkcast.training.kinds import KINDS
     from linkcast.training.manual import train_now
 
-    if not train_now(settings, [str(name) for name in dict.fromkeys(kind or KindName)], end):
+    enabled = [name for name, known in KINDS.items() if known.enabled(settings)]
+    if not train_now(settings, list(dict.fromkeys(map(str, kind or enabled))), end):
         raise typer.Exit(FAILED)
