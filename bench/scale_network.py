@@ -77,7 +77,7 @@ class Network:
         for (src, dst, _), count in zip(self.keys["sent"], received, strict=True):
             yield _message("probes", time, src=src, dst=dst, sent=PACKETS, received=int(count))
 
-    def fill(self, store: Store, start: int, end: int) -> None:
+    def fill(self, store: Store, start: int, end: int, prefix: str) -> None:
         """As ingest and compaction would have left it: whole days settled, the last as bins."""
         said = [("link", link) for link in self.topology.links]
         said += [("node", node) for node in self.topology.nodes]
@@ -88,7 +88,7 @@ class Network:
             ids = {
                 measure: catalog.register(
                     connection,
-                    [catalog.SeriesName(measure, k, f"linkcast.{_TOPICS[measure]}") for k in keys],
+                    [catalog.SeriesName(measure, k, f"{prefix}.{_TOPICS[measure]}") for k in keys],
                 )
                 for measure, keys in self.keys.items()
             }
@@ -130,5 +130,7 @@ def filled_store(
         last = int((end or time.time()) // chosen.step * chosen.step)
         with open_store(server.url, chosen.step, chosen.probe_round) as store:
             network = Network(links)
-            network.fill(store, last - chosen.bins(days * DAY) * chosen.step, last)
+            network.fill(
+                store, last - chosen.bins(days * DAY) * chosen.step, last, chosen.kafka.prefix
+            )
             yield store, chosen, network
