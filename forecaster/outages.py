@@ -86,7 +86,9 @@ def _compared(
     rows = slice((whole.start - origin) // step, (whole.end - origin) // step)
     scenarios = pipeline.outlook(model, known_at(history, origin), (), rows.stop).scenarios
     states = timeline.at(start - 1), timeline.at(start)
-    usual, predicted = (scenarios.on(topology, rows.stop).point[rows] for topology in states)
+    usual, predicted = (
+        scenarios.on(topology, rows.stop).forecast.point[rows] for topology in states
+    )
     measured = np.isfinite(whole.values)
     before, after, actual = (
         mean(np.where(measured, values, np.float32(np.nan)), 0)

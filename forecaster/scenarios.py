@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -12,10 +13,17 @@ from forecaster.forecast import LEVELS, Forecast
 from forecaster.inference.arrays import Flags, Floats, Values
 from forecaster.inference.router import columns_of, routing_key
 from forecaster.inference.survey import Survey
+from forecaster.steady import SteadyTraffic
+from forecaster.surges import recurring
 from netmodel.timeline import Timeline
 from netmodel.topology import Topology
 
 _KEPT = 8  # forecasts; each is as large as the network times the horizon
+
+
+class Scenario(NamedTuple):
+    forecast: Forecast[str]
+    surges: Values  # see `recurring`
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +35,7 @@ class Scenarios:
 
     survey: Survey
     network: rgcn.RgcnModel | None
-    _made: dict[int, Forecast[str]] = field(default_factory=dict)
+    _made: dict[int, Scenario] = field(default_factory=dict)
 
     def following(self, timeline: Timeline, steps: int) -> Forecast[str]:
         """Each bin from the topology that holds then."""
@@ -35,33 +43,32 @@ class Scenarios:
         point = np.empty((steps, len(past.keys)), np.float32)
         quantiles = np.empty((len(LEVELS), *point.shape), np.float32)
         for rows, topology in timeline.spans(past.end, past.step, steps):
-            part = self.on(topology, steps)
+            part = self.on(topology, steps).forecast
             point[rows], quantiles[:, rows] = part.point[rows], part.quantiles[:, rows]
         return Forecast(past.end, past.step, past.keys, point, quantiles)
 
-    def on(self, topology: Topology, steps: int) -> Forecast[str]:
+    def on(self, topology: Topology, steps: int) -> Scenario:
         """For at least `steps` bins. Not to be written to."""
-        key, current = routing_key(topology), self.survey.current
+        key = routing_key(topology)
         made = self._made.pop(key, None)
-        if made is None or len(made.point) < steps:
+        if made is None or len(made.forecast.point) < steps:
             steps = max(steps, self.network.horizon if self.network else 0)  # at no more cost
-            if key == routing_key(current):
-                whole = rgcn.forecast(self.network, self.survey.on(topology), steps)
-                made = self._finished(whole, topology)
-            else:
-                made = self._amend(self.on(current, steps), topology, steps)
+            traffic = self.survey.on(topology)
+            made = Scenario(self._forecast(topology, traffic, steps), recurring(traffic.loads))
         self._made[key] = made
         if len(self._made) > _KEPT:
             del self._made[next(iter(self._made))]
         return made
 
-    def _amend(self, base: Forecast[str], topology: Topology, steps: int) -> Forecast[str]:
-        """`base`, with the columns that the topology moves forecast anew."""
-        moved = self.survey.moved(self.survey.current, topology)
+    def _forecast(self, topology: Topology, traffic: SteadyTraffic, steps: int) -> Forecast[str]:
+        """On another topology than today's, only the columns that it moves are forecast anew."""
+        current = self.survey.current
+        if routing_key(topology) == routing_key(current):
+            return self._finished(rgcn.forecast(self.network, traffic, steps), topology)
+        base, moved = self.on(current, steps).forecast, self.survey.moved(current, topology)
         point, quantiles = base.point[:steps].copy(), base.quantiles[:, :steps].copy()
-        if moved.any():
-            part = rgcn.forecast(self.network, self.survey.on(topology), steps, moved)
-            point[:, moved], quantiles[:, :, moved] = part.point, part.quantiles
+        part = rgcn.forecast(self.network, traffic, steps, moved)
+        point[:, moved], quantiles[:, :, moved] = part.point, part.quantiles
         return self._finished(replace(base, point=point, quantiles=quantiles), topology, moved)
 
     def _finished(

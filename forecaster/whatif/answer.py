@@ -1,4 +1,4 @@
-"""The answer to a what-if. Loads and utilizations are at the `[congestion]` quantile."""
+"""The answer to a what-if. Loads and utilizations are upper estimates: see `traffic`."""
 
 from datetime import datetime
 from typing import Literal

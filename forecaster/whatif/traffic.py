@@ -14,6 +14,7 @@ from forecaster.inference.arrays import Floats, Indices, Values
 from forecaster.inference.router import columns_of, shares_of
 from forecaster.inference.survey import Survey
 from forecaster.pipeline import Outlook
+from forecaster.surges import with_room_for_bursts
 from forecaster.whatif.question import Demand, QuestionError, Situation
 from netmodel.hops import hops_of
 from netmodel.topology import Pair, Topology
@@ -35,11 +36,16 @@ class ForecastTraffic:
         return self.situation.survey.shares(topology)
 
     def loads(self, topology: Topology, rows: slice) -> Values:
-        """[bin from now, column], at the quantile that decides."""
-        situation, stop = self.situation, rows.stop
-        made = situation.outlook.scenarios.on(topology, stop)
+        """[bin from now, column]: the level that decides.
+
+        It is the configured quantile, raised where bursts are rare but large, or have just been.
+        """
+        situation, stop, level = self.situation, rows.stop, self.situation.limits.quantile
+        made, surges = situation.outlook.scenarios.on(topology, stop)
         made = replace(made, point=made.point[:stop], quantiles=made.quantiles[:, :stop])
-        upper = calibration.apply(made, situation.stretch).quantile(situation.limits.quantile)
+        upper = with_room_for_bursts(calibration.apply(made, situation.stretch), level)
+        near = min(stop, len(surges))
+        np.copyto(upper[:near], surges[:near], where=surges[:near] > upper[:near])
         return upper[rows] * np.float32(self.growth)
 
     def demands(self, topology: Topology, loads: Floats) -> Floats:

@@ -51,6 +51,24 @@ def test_a_drain_is_safe_at_night_and_unsafe_at_the_peak(history):
     assert noon.time_to_congestion_s == 0
 
 
+def test_a_burst_that_has_just_ended_counts_against_the_next_hours_only():
+    history = measured(triangle())
+    history.loads.values[-5:-3, history.loads.index["a>c"]] += 6 * G
+    history.demands.values[-5:-3, history.demands.index["a", "c"]] += 6 * G
+    assert answer(history, NIGHT, **AB).verdict == "unsafe"
+    assert answer(history, NIGHT + DAY, **AB).verdict == "safe"
+
+
+def test_the_daily_peak_is_no_burst():
+    history = measured(triangle())
+    for day in range(3):  # a backup, every night until 23:30
+        rows = slice(96 * day + 90, 96 * day + 94)
+        history.loads.values[rows, history.loads.index["a>c"]] += 6 * G
+        history.demands.values[rows, history.demands.index["a", "c"]] += 6 * G
+    surges = situation(history).outlook.scenarios.on(triangle(), 12).surges
+    assert surges[:, history.loads.index["a>c"]].max() < 1.6 * G
+
+
 def test_congestion_is_timed_within_the_window(history):
     found = answer(history, NOW + 4 * HOUR, hours=8, **AB)
     # The mean reaches the limit at 8:47, and the upper quantile before that.
