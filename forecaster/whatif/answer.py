@@ -52,7 +52,7 @@ class FurtherFailure(BaseModel):
     link: str | None = Field(description="The fullest of the links that it would load")
     peak_utilization: float | None
     cut_off_bps: float
-    tried: int = Field(description="In a large network, only those likeliest to hurt")
+    tried: int = Field(description="In a large network, only those that carry most")
     possible: int
 
 

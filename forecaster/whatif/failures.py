@@ -19,7 +19,7 @@ from netmodel.failures import Failure, single_failures, sweep
 from netmodel.hops import working_capacity
 from netmodel.topology import Topology
 
-_SWEEP_BUDGET, _FEWEST_TRIED = 8_000_000, 48  # failures times nodes squared: about 0.3 s
+_SWEEP_BUDGET, _FEWEST_TRIED = 8_000_000, 48  # the first is failures times nodes squared
 _BUSY = 0.95  # the quantile of a link's history that capacity is planned for
 
 
@@ -76,7 +76,7 @@ def worst_further_failure(trial: Trial) -> FurtherFailure | None:
     upper = phase.after.loads[row].astype(np.float64)
     demands = trial.traffic.demands(phase.after.topology, upper)
     loads, capacity = _by_link(survey, topology, upper), working_capacity(topology)
-    possible, failures = len(failures), _likeliest_to_hurt(topology, failures, loads)
+    possible, failures = len(failures), _heaviest(topology, failures, loads)
     result = sweep(topology, trial.traffic.pairs, demands, failures)
     full = np.nan_to_num(result.utilization(loads, capacity))
     full[(result.change <= 1) & (result.kept > 1 - 1e-9)] = 0  # not this failure's doing
@@ -94,19 +94,10 @@ def worst_further_failure(trial: Trial) -> FurtherFailure | None:
     )
 
 
-def _likeliest_to_hurt(topology: Topology, failures: list[Failure], loads: Floats) -> list[Failure]:
-    """All, in a small network. In a large one, those with most load for the room at their ends."""
+def _heaviest(topology: Topology, failures: list[Failure], loads: Floats) -> list[Failure]:
+    """All, in a small network. In a large one, those of the links that carry most."""
     count = max(_FEWEST_TRIED, _SWEEP_BUDGET // len(topology.nodes) ** 2)
-    if len(failures) <= count:
-        return failures
-    working = topology.up & (topology.dst >= 0)
-    loads = np.nan_to_num(loads)
-    spare = np.nan_to_num(np.maximum(working_capacity(topology) - loads, 0)) * working
-    ends = topology.src, topology.dst.clip(0)
-    room = np.minimum(*(np.bincount(end, spare)[end] for end in ends)) - spare
-    # Shortest paths use only some of the room there is.
-    excess = loads - 0.3 * room
-    return sorted(failures, key=lambda failure: -excess[list(failure.links)].max())[:count]
+    return sorted(failures, key=lambda failure: -np.nansum(loads[list(failure.links)]))[:count]
 
 
 def _by_link(survey: Survey, topology: Topology, loads: Floats) -> Floats:
