@@ -1,4 +1,4 @@
-"""How long the console's pages and the API's routes take: python -m bench.console_speed [LINKS...]"""
+"""How long pages and API routes take: python -m bench.console_speed [LINKS...]"""
 
 import multiprocessing
 import sys
@@ -23,7 +23,7 @@ DRAWN = "canvas[data-links]"
 
 
 def serve(settings, now, pipe):
-    """In a process of its own, as the api role is, with a forecast stored as the scheduler would."""
+    """In a process of its own, as the api role is, and with a stored forecast."""
     logs.configure(30)
     with connect(settings) as store:
         with Reader(store, settings, lambda: now).moment() as moment:
@@ -103,12 +103,23 @@ def measure(links, browser):
         link = network.topology.links[0].name
         rows["From listening to the first answer"] = f"{start:.3f}", ""
         note("Weathermap page, no coordinates", lambda: page_load(browser, url, DRAWN))
-        note("Link page, to its chart", lambda: page_load(browser, f"{url}#/link?name={link}", ".chart svg"))
+        note(
+            "Link page, to its chart",
+            lambda: page_load(browser, f"{url}#/link?name={link}", ".chart svg"),
+        )
         note("Links page", lambda: page_load(browser, f"{url}#/links", "tbody"))
         for route in (
             *("status", "map", "map?at=-7d", "map?at=%2B3h", "peaks?span=14d", "links"),
             *("link?span=14d&link=", "link/probes?span=14d&link=", "link/demands?link="),
-            *("capacity", "capacity.csv", "data-health", "alerts", "maintenance", "scores", "models"),
+            *(
+                "capacity",
+                "capacity.csv",
+                "data-health",
+                "alerts",
+                "maintenance",
+                "scores",
+                "models",
+            ),
         ):
             address = f"{url}v1/{route}{link if route.endswith('=') else ''}"
             note(f"`{route.removesuffix('link=').rstrip('?&')}`", lambda a=address: call(a))

@@ -93,4 +93,4 @@ def bookings_changed_at(connection: Connection) -> dict[str, float]:
                window said as (partition by name order by time, learnt_at, id)
            ) as records where repeats is not true group by name""",
     )
-    return {name: time for name, time in rows}
+    return {row[0]: row[1] for row in rows}

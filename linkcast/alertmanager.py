@@ -21,7 +21,9 @@ from linkcast.text import rfc3339
 from netmodel.settings import MINUTE
 
 log = structlog.get_logger()
-FAILURES = Counter("linkcast_alertmanager_failures", "Posts that were not accepted", ["alertmanager"])
+FAILURES = Counter(
+    "linkcast_alertmanager_failures", "Posts that were not accepted", ["alertmanager"]
+)
 
 _LIFETIME = 4  # resends: a firing alert outlives three that are lost
 _RESOLVED_FOR = 5 * MINUTE

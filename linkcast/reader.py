@@ -44,7 +44,14 @@ class Reader:
             inbox.fold(self.store, now)
             view, models = self._view.refresh(now), self._models.refresh()
             # A moment keeps the outlook worked out for it, which is most of a what-if's cost.
-            basis = boundary, lagging, view.timeline, view.bookings, models.versions, ref(view.window)
+            basis = (
+                boundary,
+                lagging,
+                view.timeline,
+                view.bookings,
+                models.versions,
+                ref(view.window),
+            )
             made_at, revision = self._made
             fresh = revision == view.window.revision or 0 < now - made_at < _SETTLED
             if not (self._moment and fresh and basis == self._basis):

@@ -10,7 +10,7 @@ WEEKENDS = np.where(DAYS % 7 < 2, -20, 0)
 def daily(slope, links=1, weeks=12):
     noise = np.random.default_rng(0).normal(0, 1, (len(DAYS), links))
     values = 60 + slope * DAYS + WEEKENDS + noise
-    return np.where(DAYS >= -7 * weeks, values, np.nan).astype(np.float32)
+    return np.where(-7 * weeks <= DAYS, values, np.nan).astype(np.float32)
 
 
 def test_the_run_out_day_is_found_despite_weekends_gaps_and_a_reroute():

@@ -10,7 +10,10 @@ from netmodel.topology import Link, Node, Topology
 
 def laid_out(graph, places=None):
     links = [Link(f"{a}>{b}", str(a), str(b)) for a, b in graph.edges]
-    nodes = [Node(str(n), **dict(zip(("lon", "lat"), (places or {}).get(n, ()), strict=False))) for n in graph]
+    nodes = [
+        Node(str(n), **dict(zip(("lon", "lat"), (places or {}).get(n, ()), strict=False)))
+        for n in graph
+    ]
     found = positions(Timeline.constant(Topology.of(links, nodes)))
     return {node: np.array(found[str(node)]) for node in graph}
 

@@ -30,12 +30,13 @@ export async function get(path, parameters = {}) {
   return report ? saved(path, parameters) : (await request("GET", path, parameters)).json();
 }
 
-export const post = async (path, body, parameters) => (await request("POST", path, parameters, body)).json();
+export const post = async (path, body, parameters) =>
+  (await request("POST", path, parameters, body)).json();
 
 /** A list with all its pages. */
 export async function all(path, parameters = {}) {
   const whole = await get(path, { ...parameters, limit: PAGE });
-  for (let page = whole; page.next_offset != null && !report; ) {
+  for (let page = whole; page.next_offset != null && !report;) {
     page = await get(path, { ...parameters, limit: PAGE, offset: page.next_offset });
     whole.items = whole.items.concat(page.items);
   }
@@ -46,7 +47,9 @@ function saved(path, { link = "", at }) {
   let key = link;
   if (path === "map" && at) {
     const distance = (time) => Math.abs(seconds(time) - seconds(at));
-    key = Object.keys(report.map).filter(Boolean).toSorted((a, b) => distance(a) - distance(b))[0];
+    key = Object.keys(report.map)
+      .filter(Boolean)
+      .toSorted((a, b) => distance(a) - distance(b))[0];
   }
   const answer = report[path]?.[key];
   if (!answer) throw failed(404, "A report holds only the fullest links and those with alerts.");

@@ -28,15 +28,19 @@ export function href(page, parameters = {}) {
 }
 
 export function queryOf(parameters) {
-  const pairs = Object.entries(parameters).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
+  const pairs = Object.entries(parameters).flatMap(([name, value]) =>
+    [value].flat().map((one) => [name, one]),
+  );
   return String(new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")));
 }
 
 /** Keep the address in step with the page, so that it can be shared. */
-export const remember = (page, parameters) => history.replaceState(null, "", href(page, parameters));
+export const remember = (page, parameters) =>
+  history.replaceState(null, "", href(page, parameters));
 
 export const linkTo = (name) => h("a", { href: href("link", { name }) }, name);
-export const button = (label, onclick, kind = "") => h(`button${kind}`, { type: "button", onclick }, label);
+export const button = (label, onclick, kind = "") =>
+  h(`button${kind}`, { type: "button", onclick }, label);
 export const badge = (text, tone) => h(`span.badge${tone ? `.${tone}` : ""}`, text);
 export const when = (time) => h("time", clock(time));
 export const heading = (title, ...more) => h("header.heading", h("h1", title), more);
@@ -48,7 +52,8 @@ export const card = (title, ...content) => {
 
 /** Each is `[label, value, note]`. */
 export function stats(...each) {
-  const one = ([label, value, note]) => h(".card.stat", h("span", label), h("b", value), note && h("span", note));
+  const one = ([label, value, note]) =>
+    h(".card.stat", h("span", label), h("b", value), note && h("span", note));
   return h(".stats", each.filter(Boolean).map(one));
 }
 
@@ -66,19 +71,28 @@ export function choice(label, options, chosen, onchange) {
       for (const other of group.children) other.ariaPressed = other === target;
       onchange(value);
     };
-    group.append(h("button", { type: "button", "aria-pressed": `${value === chosen}`, onclick }, text));
+    group.append(
+      h("button", { type: "button", "aria-pressed": `${value === chosen}`, onclick }, text),
+    );
   }
   return group;
 }
 
 /** What stands between backticks is shown as code. */
-export const coded = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+export const coded = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 export const empty = (title, advice = "") => h(".state", h("h3", title), h("p", coded(advice)));
 
 export function failure(error, retry) {
   if (!error.status) console.error(error);
   const again = retry && !(error.status < 500) && button("Try again", retry);
-  return h(".state.bad", { role: "alert" }, h("h3", "That did not work"), h("p", error.message), again);
+  return h(
+    ".state.bad",
+    { role: "alert" },
+    h("h3", "That did not work"),
+    h("p", error.message),
+    again,
+  );
 }
 
 /**

@@ -16,7 +16,8 @@ export function rate(bps) {
   return `${Number((bps / size).toPrecision(3))} ${unit}`;
 }
 
-export const percent = (share, digits = 0) => (share == null ? NONE : `${(100 * share).toFixed(digits)}%`);
+export const percent = (share, digits = 0) =>
+  share == null ? NONE : `${(100 * share).toFixed(digits)}%`;
 export const count = (number) => (number == null ? NONE : number.toLocaleString("en"));
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
@@ -26,7 +27,11 @@ export const iso = (time) => `${new Date(1000 * seconds(time)).toISOString().sli
 
 /** Seconds show only where they matter, as with a step under a minute. */
 export function clock(time, exact = false) {
-  return time == null ? NONE : iso(time).slice(0, exact ? 19 : 16).replace("T", " ");
+  return time == null
+    ? NONE
+    : iso(time)
+        .slice(0, exact ? 19 : 16)
+        .replace("T", " ");
 }
 
 /** In its two largest units, such as `1h 5m`. */
@@ -39,9 +44,18 @@ export function duration(total) {
     return whole ? whole + unit : "";
   });
   const first = parts.findIndex(Boolean);
-  return first < 0 ? "0s" : parts.slice(first, first + 2).join(" ").trim();
+  return first < 0
+    ? "0s"
+    : parts
+        .slice(first, first + 2)
+        .join(" ")
+        .trim();
 }
 
 /** The lower ends of the utilization bands, whose colours are `--load-0` and on. */
 export const BANDS = [0, 0.25, 0.5, 0.75, 0.9, 1];
-export const band = (utilization) => Math.max(0, BANDS.findLastIndex((low) => utilization + 0.005 >= low)); // as it is rounded;
+export const band = (utilization) =>
+  Math.max(
+    0,
+    BANDS.findLastIndex((low) => utilization + 0.005 >= low),
+  ); // as it is rounded;

@@ -39,11 +39,21 @@ function frame(status) {
   fill(nav, [...PAGES].map(tab));
   if (!status) return;
   const time = hint(`${report ? "Report of " : ""}${clock(status.now)} UTC`);
-  fill(health, status.simulated && badge("Simulated data", "info"), status.lagging && badge("Ingest is behind", "bad"), time);
+  fill(
+    health,
+    status.simulated && badge("Simulated data", "info"),
+    status.lagging && badge("Ingest is behind", "bad"),
+    time,
+  );
 }
 
 function signIn() {
-  const token = h("input", { type: "password", required: true, autocomplete: "current-password", pattern: "[ -~]+" });
+  const token = h("input", {
+    type: "password",
+    required: true,
+    autocomplete: "current-password",
+    pattern: "[ -~]+",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     setToken(token.value.trim());
@@ -51,7 +61,13 @@ function signIn() {
     route();
   };
   const refused = signIn.tried && h(".notice.bad", { role: "alert" }, "That is not the token.");
-  const form = h("form.stack.padded", { onsubmit }, refused, h("label", "The value of api.token in linkcast's settings", token), h("button.primary", "Sign in"));
+  const form = h(
+    "form.stack.padded",
+    { onsubmit },
+    refused,
+    h("label", "The value of api.token in linkcast's settings", token),
+    h("button.primary", "Sign in"),
+  );
   return h(".sign-in", card("This console needs its token", form));
 }
 
@@ -62,17 +78,21 @@ function route(doing = undefined) {
   const own = (current = { name: name || "map", refreshers: [] });
   document.title = `${title ?? parameters.get("name") ?? "Not found"} · linkcast`;
   frame();
-  load(main, async () => {
-    if (!page) return empty("There is no such page", "Choose one from the bar above.");
-    try {
-      const status = await get("status");
-      frame((own.status = status));
-      return await page(parameters, status, (refresher) => own.refreshers.push(refresher));
-    } catch (error) {
-      if (error.status === 401) return signIn();
-      throw error;
-    }
-  }, doing);
+  load(
+    main,
+    async () => {
+      if (!page) return empty("There is no such page", "Choose one from the bar above.");
+      try {
+        const status = await get("status");
+        frame((own.status = status));
+        return await page(parameters, status, (refresher) => own.refreshers.push(refresher));
+      } catch (error) {
+        if (error.status === 401) return signIn();
+        throw error;
+      }
+    },
+    doing,
+  );
 }
 
 async function refresh() {
@@ -81,13 +101,19 @@ async function refresh() {
     const status = await get("status");
     frame(status);
     await Promise.all(current.refreshers.map((refresher) => refresher(status)));
-    const news = ["latest", "firing", "links"].some((field) => status[field] !== current.status?.[field]);
+    const news = ["latest", "firing", "links"].some(
+      (field) => status[field] !== current.status?.[field],
+    );
     if (!news || current.refreshers.length) return;
     // Building it again would undo a reader's sorting, or close what they had opened.
     if (current.touched) health.prepend(button("Show newer data", () => route()));
     else route(null);
   } catch (error) {
-    if (error.status !== 401) fill(health, h("span", { title: error.message }, badge("Not updating: no answer from linkcast", "bad")));
+    if (error.status !== 401)
+      fill(
+        health,
+        h("span", { title: error.message }, badge("Not updating: no answer from linkcast", "bad")),
+      );
   }
 }
 
@@ -106,10 +132,13 @@ function switchTheme() {
 
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 document.documentElement.style.colorScheme = localStorage.linkcastTheme ?? "";
-const theme = Object.assign(button("◐", switchTheme), { ariaLabel: "Switch between light and dark" });
+const theme = Object.assign(button("◐", switchTheme), {
+  ariaLabel: "Switch between light and dark",
+});
 const brand = h("a.brand", { href: href("map") }, "link", h("span", "cast"));
 document.body.append(h("header.top", brand, nav, health, theme), main);
-for (const use of ["pointerdown", "keydown"]) main.addEventListener(use, () => (current.touched = true));
+for (const use of ["pointerdown", "keydown"])
+  main.addEventListener(use, () => (current.touched = true));
 addEventListener("hashchange", () => route());
 darkness.addEventListener("change", () => route());
 if (!report) {

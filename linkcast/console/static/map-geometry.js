@@ -6,15 +6,22 @@ const key = (...names) => names.join("\n");
 /** What does not change as the map is moved: the nodes at each end, and lanes for parallel links. */
 export function arrange({ nodes, links }) {
   const named = new Map(nodes.map((node) => [node.node, { ...node, degree: 0, bearings: [] }]));
-  const groups = Map.groupBy(links, (link) => (link.dst && link.role === "core" ? key(link.src, link.dst) : key(link.src, link.inbound, "")));
+  const groups = Map.groupBy(links, (link) =>
+    link.dst && link.role === "core" ? key(link.src, link.dst) : key(link.src, link.inbound, ""),
+  );
   const [arrows, lengths] = [[], []];
   for (const group of groups.values()) {
     const { src, dst, role } = group[0];
-    const [from, to] = [named.get(src), role === "core" && dst !== src ? named.get(dst) : undefined];
+    const [from, to] = [
+      named.get(src),
+      role === "core" && dst !== src ? named.get(dst) : undefined,
+    ];
     const back = to ? (groups.get(key(dst, src))?.length ?? 0) : 0;
     const lanes = Math.max(group.length, back);
     group.sort((a, b) => ((a.circuit ?? a.link) < (b.circuit ?? b.link) ? -1 : 1));
-    group.forEach((link, lane) => arrows.push({ link, from, to, lane, lanes, alone: lane >= back }));
+    group.forEach((link, lane) =>
+      arrows.push({ link, from, to, lane, lanes, alone: lane >= back }),
+    );
     from.degree += group.length;
     if (!to) continue;
     lengths.push(Math.hypot(to.x - from.x, to.y - from.y));
@@ -32,15 +39,25 @@ export function arrange({ nodes, links }) {
 /** Where a node's edge ports can fan out between its links: the first angle, and the width. */
 function widestGap(bearings) {
   const sorted = bearings.toSorted((a, b) => a - b);
-  const gaps = sorted.map((angle, index) => [angle, (sorted[index + 1] ?? sorted[0] + 2 * Math.PI) - angle]);
+  const gaps = sorted.map((angle, index) => [
+    angle,
+    (sorted[index + 1] ?? sorted[0] + 2 * Math.PI) - angle,
+  ]);
   return gaps.sort((a, b) => b[1] - a[1])[0] ?? [Math.PI / 2, 2 * Math.PI];
 }
 
 /** The pixels per unit, and the centre, at which these points fill the canvas. */
 export function fit(points, width, height) {
-  const span = (axis) => points.reduce(([low, high], p) => [Math.min(low, p[axis]), Math.max(high, p[axis])], [1e9, -1e9]);
+  const span = (axis) =>
+    points.reduce(
+      ([low, high], p) => [Math.min(low, p[axis]), Math.max(high, p[axis])],
+      [1e9, -1e9],
+    );
   const [[left, right], [top, bottom]] = [span("x"), span("y")];
-  const scale = Math.min((width - 3 * MARGIN) / (right - left || 0.5), (height - 2 * MARGIN) / (bottom - top || 0.5));
+  const scale = Math.min(
+    (width - 3 * MARGIN) / (right - left || 0.5),
+    (height - 2 * MARGIN) / (bottom - top || 0.5),
+  );
   return { scale: Math.max(scale, 20), x: (left + right) / 2, y: (top + bottom) / 2 };
 }
 
@@ -48,7 +65,10 @@ export function fit(points, width, height) {
 export function project({ nodes, arrows, room }, camera, width, height) {
   const length = room * camera.scale;
   for (const node of nodes) {
-    node.place = [(node.x - camera.x) * camera.scale + width / 2, (node.y - camera.y) * camera.scale + height / 2];
+    node.place = [
+      (node.x - camera.x) * camera.scale + width / 2,
+      (node.y - camera.y) * camera.scale + height / 2,
+    ];
   }
   for (const arrow of arrows) {
     const { link, from, to, lane, lanes } = arrow;
@@ -61,8 +81,14 @@ export function project({ nodes, arrows, room }, camera, width, height) {
     } else {
       // An edge port is a stub, whose outer half is the traffic coming in.
       const [first, gap] = from.opening;
-      const [angle, reach] = [first + (gap * (lane + 1)) / (lanes + 1), Math.min(0.18 * length, 30 + 2 * lanes)];
-      const along = (share) => [x + share * reach * Math.cos(angle), y + share * reach * Math.sin(angle)];
+      const [angle, reach] = [
+        first + (gap * (lane + 1)) / (lanes + 1),
+        Math.min(0.18 * length, 30 + 2 * lanes),
+      ];
+      const along = (share) => [
+        x + share * reach * Math.cos(angle),
+        y + share * reach * Math.sin(angle),
+      ];
       [arrow.tail, arrow.tip] = [along(link.inbound ? 1.7 : 0), along(1)];
     }
   }

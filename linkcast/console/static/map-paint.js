@@ -14,13 +14,21 @@ export function palette() {
   const named = ["card", "text", "muted"].map((name) => [name, colour(name)]);
   const loads = BANDS.map((_, index) => colour(`load-${index}`));
   const font = getComputedStyle(document.body).fontFamily;
-  return { ...Object.fromEntries(named), loads, font, faint: colour("muted", 0.3), alarm: colour("bad", 0.35), chosen: colour("accent", 0.45) };
+  return {
+    ...Object.fromEntries(named),
+    loads,
+    font,
+    faint: colour("muted", 0.3),
+    alarm: colour("bad", 0.35),
+    chosen: colour("accent", 0.45),
+  };
 }
 
 /** `marked` says which links and nodes to highlight. In a crowd, the links of the node in `focus` stand out. */
 export function paint(pen, { nodes, arrows }, length, colours, marked, focus) {
   const { clientWidth: width, clientHeight: height } = pen.canvas;
-  const outside = (a, b, axis, size) => Math.max(a[axis], b[axis]) < -20 || Math.min(a[axis], b[axis]) > size + 20;
+  const outside = (a, b, axis, size) =>
+    Math.max(a[axis], b[axis]) < -20 || Math.min(a[axis], b[axis]) > size + 20;
   const visible = (a, b) => !outside(a, b, 0, width) && !outside(a, b, 1, height);
   const shown = arrows.filter(({ tail, tip }) => visible(tail, tip));
   const dots = nodes.filter(({ place }) => visible(place, place));
@@ -55,16 +63,28 @@ export function paint(pen, { nodes, arrows }, length, colours, marked, focus) {
   // Labels go in order of worth, each where there is still room.
   const ends = [...notable].slice(0, 24);
   const named = focused ? ends : new Set([...ends, ...dots.slice(0, length > 55 ? 300 : 8)]);
-  const label = labeller(pen, colours, length > 40 ? [...named].map(({ place }) => [...place, radius, radius]) : []);
+  const label = labeller(
+    pen,
+    colours,
+    length > 40 ? [...named].map(({ place }) => [...place, radius, radius]) : [],
+  );
   for (const arrow of front.toReversed().slice(0, 16)) labelArrow(label, arrow, colours, true);
   for (const node of named) labelNode(label, node, radius);
-  if (!crowded && length > 70) for (const arrow of back.toReversed()) labelArrow(label, arrow, colours, false);
+  if (!crowded && length > 70)
+    for (const arrow of back.toReversed()) labelArrow(label, arrow, colours, false);
 }
 
 function labelNode(label, { node, place: [x, y] }, radius) {
   const name = node.length > LONGEST_LABEL ? `${node.slice(0, LONGEST_LABEL - 1)}…` : node;
   const [up, across] = [radius + 10, radius + 8 + 3.6 * name.length];
-  label(name, [[x, y + up], [x, y - up], [x + across, y], [x - across, y], [x + across, y + up], [x - across, y - up]]);
+  label(name, [
+    [x, y + up],
+    [x, y - up],
+    [x + across, y],
+    [x - across, y],
+    [x + across, y + up],
+    [x - across, y - up],
+  ]);
 }
 
 /** A label would hide a short arrow, so it goes beside one that is `needed`, and otherwise not at all. */
@@ -72,8 +92,14 @@ function labelArrow(label, { link, tail, tip }, colours, needed) {
   if (!isOut(link) && link.utilization == null) return;
   const [dx, dy] = [tip[0] - tail[0], tip[1] - tail[1]];
   const length = Math.hypot(dx, dy) || 1;
-  const at = (share, aside = 0) => [tail[0] + share * dx - (aside * dy) / length, tail[1] + share * dy + (aside * dx) / length];
-  const places = [...(length > 48 ? [at(0.56), at(0.68), at(0.44)] : []), ...(needed ? [at(0.6, 20), at(0.6, -20)] : [])];
+  const at = (share, aside = 0) => [
+    tail[0] + share * dx - (aside * dy) / length,
+    tail[1] + share * dy + (aside * dx) / length,
+  ];
+  const places = [
+    ...(length > 48 ? [at(0.56), at(0.68), at(0.44)] : []),
+    ...(needed ? [at(0.6, 20), at(0.6, -20)] : []),
+  ];
   if (isOut(link)) label(link.state, places, colours.muted);
   else label(percent(link.utilization), places, colours.loads[band(link.utilization)]);
 }
@@ -90,7 +116,15 @@ function paintArrow(pen, { link, tail, tip, to, alone }, thickness, colours) {
   const [dx, dy] = [(tip[0] - tail[0]) / length, (tip[1] - tail[1]) / length];
   const [neck, barb] = [length - Math.min(4 * half, length / 2), 2.1 * half];
   pen.beginPath();
-  for (const [along, aside] of [[0, half], [neck, half], [neck, barb], [length, 0], [neck, -barb], [neck, -half], [0, -half]]) {
+  for (const [along, aside] of [
+    [0, half],
+    [neck, half],
+    [neck, barb],
+    [length, 0],
+    [neck, -barb],
+    [neck, -half],
+    [0, -half],
+  ]) {
     pen.lineTo(tail[0] + along * dx - aside * dy, tail[1] + along * dy + aside * dx);
   }
   pen.fillStyle = colours.loads[level];
@@ -120,11 +154,16 @@ function labeller(pen, colours, taken) {
   return (text, places, border) => {
     pen.font = `${border ? "500 11px" : "600 12.5px"} ${colours.font}`;
     const [across, down] = [pen.measureText(text).width / 2 + 4, 8];
-    const free = ([x, y]) => taken.every(([u, v, w, h]) => Math.abs(x - u) > across + w || Math.abs(y - v) > down + h);
+    const free = ([x, y]) =>
+      taken.every(([u, v, w, h]) => Math.abs(x - u) > across + w || Math.abs(y - v) > down + h);
     const [x, y] = places.find(free) ?? [];
     if (x === undefined) return;
     taken.push([x, y, across, down]);
-    Object.assign(pen, { fillStyle: colours.card, strokeStyle: border ?? colours.card, lineWidth: border ? 1.2 : 4 });
+    Object.assign(pen, {
+      fillStyle: colours.card,
+      strokeStyle: border ?? colours.card,
+      lineWidth: border ? 1.2 : 4,
+    });
     if (border) {
       pen.beginPath();
       pen.roundRect(x - across, y - down, 2 * across, 2 * down, 4);

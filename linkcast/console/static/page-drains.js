@@ -1,7 +1,20 @@
 // The drain planner: choose what goes out and when, see the verdict, and book it.
 
 import { all, get, post, request } from "./api.js";
-import { button, card, empty, fill, h, heading, hint, later, load, meter, remember, when } from "./dom.js";
+import {
+  button,
+  card,
+  empty,
+  fill,
+  h,
+  heading,
+  hint,
+  later,
+  load,
+  meter,
+  remember,
+  when,
+} from "./dom.js";
 import { clock, duration, iso, seconds } from "./format.js";
 import { noTopology } from "./page-map.js";
 import { number, table, text } from "./table.js";
@@ -18,10 +31,17 @@ export async function drainsPage(query, status, onrefresh) {
   if (!map.nodes.length) return [heading("Drain planner"), noTopology(status)];
   const planner = new Planner(map, status, query);
   onrefresh(async () => fill(planner.bookings, await planner.listBookings()));
-  const booked = query.has("maintenance") && (await all("maintenance", { past: true })).items.find(({ id }) => id === query.get("maintenance"));
+  const booked =
+    query.has("maintenance") &&
+    (await all("maintenance", { past: true })).items.find(
+      ({ id }) => id === query.get("maintenance"),
+    );
   if (booked) planner.open(booked);
   else if (query.has("start")) planner.check();
-  return [heading("Drain planner", hint("Is it safe to take this out of service?")), planner.element];
+  return [
+    heading("Drain planner", hint("Is it safe to take this out of service?")),
+    planner.element,
+  ];
 }
 
 /** Everything that can be taken out, by a label such as `node Gdansk`. */
@@ -33,7 +53,9 @@ function catalogue({ nodes, links }) {
     sites: nodes.map(({ site }) => site),
     srlgs: links.flatMap(({ srlgs }) => srlgs),
   };
-  const entries = Object.entries(names).flatMap(([kind, all]) => all.filter(Boolean).map((name) => [kind, name]));
+  const entries = Object.entries(names).flatMap(([kind, all]) =>
+    all.filter(Boolean).map((name) => [kind, name]),
+  );
   // Nodes and links go by their own names, unless one is named like the other.
   const labelled = new Map();
   for (const [kind, name] of entries) {
@@ -49,19 +71,37 @@ class Planner {
     this.out = Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, query.getAll(kind)]));
     [this.chips, this.result] = [h(".row"), h(".stack")];
     this.bookings = later(() => this.listBookings());
-    const onpick = ({ link, node }) => (link ? this.toggle("links", link.inbound ? link.link.slice(0, -":in".length) : link.link) : this.toggle("nodes", node.node));
+    const onpick = ({ link, node }) =>
+      link
+        ? this.toggle("links", link.inbound ? link.link.slice(0, -":in".length) : link.link)
+        : this.toggle("nodes", node.node);
     this.weathermap = new Weathermap({ onpick, marked: (thing) => this.isOut(thing) });
     this.weathermap.show(map);
 
     const labelled = catalogue(map);
-    const picker = nameBox("Link, node, circuit, site or SRLG", () => [...labelled.keys()], (label, box) => {
-      this.toggle(...labelled.get(label));
-      box.value = "";
-    });
+    const picker = nameBox(
+      "Link, node, circuit, site or SRLG",
+      () => [...labelled.keys()],
+      (label, box) => {
+        this.toggle(...labelled.get(label));
+        box.value = "";
+      },
+    );
     const start = seconds(query.get("start")) || Math.ceil(this.now / HOUR) * HOUR;
     this.start = h("input", { type: "datetime-local", required: true, value: forInput(start) });
-    this.length = h("input", { required: true, value: query.get("duration") ?? "2h", pattern: String.raw`(\s*\d+\s*[dhms])+\s*`, title: "Such as 30m, 2h or 1d" });
-    this.growth = h("input", { type: "number", required: true, value: query.get("growth") ?? 0, min: -90, max: 900 });
+    this.length = h("input", {
+      required: true,
+      value: query.get("duration") ?? "2h",
+      pattern: String.raw`(\s*\d+\s*[dhms])+\s*`,
+      title: "Such as 30m, 2h or 1d",
+    });
+    this.growth = h("input", {
+      type: "number",
+      required: true,
+      value: query.get("growth") ?? 0,
+      min: -90,
+      max: 900,
+    });
     const onsubmit = (event) => {
       event.preventDefault();
       this.check();
@@ -77,19 +117,30 @@ class Planner {
       this.submit,
     );
     const chooser = h("section.card", this.weathermap.element, legend());
-    this.element = h(".stack", h(".planner", card("The work", form), chooser), this.result, card("Booked maintenance", this.bookings));
+    this.element = h(
+      ".stack",
+      h(".planner", card("The work", form), chooser),
+      this.result,
+      card("Booked maintenance", this.bookings),
+    );
     this.changed();
   }
 
   isOut({ link, node }) {
     const { links, circuits, nodes, sites, srlgs } = this.out;
     if (node) return nodes.includes(node.node) || sites.includes(node.site);
-    return links.includes(link.link) || circuits.includes(link.circuit) || link.srlgs.some((group) => srlgs.includes(group));
+    return (
+      links.includes(link.link) ||
+      circuits.includes(link.circuit) ||
+      link.srlgs.some((group) => srlgs.includes(group))
+    );
   }
 
   toggle(kind, name) {
     const names = this.out[kind];
-    this.out[kind] = names.includes(name) ? names.filter((other) => other !== name) : [...names, name];
+    this.out[kind] = names.includes(name)
+      ? names.filter((other) => other !== name)
+      : [...names, name];
     this.changed();
   }
 
@@ -97,15 +148,27 @@ class Planner {
   changed() {
     this.result.turn = null;
     fill(this.result).hidden = true;
-    const chip = (kind, name) => button([hint(KINDS[kind]), name, " ×"], () => this.toggle(kind, name), ".chip");
-    const chips = Object.entries(this.out).flatMap(([kind, names]) => names.map((name) => chip(kind, name)));
+    const chip = (kind, name) =>
+      button([hint(KINDS[kind]), name, " ×"], () => this.toggle(kind, name), ".chip");
+    const chips = Object.entries(this.out).flatMap(([kind, names]) =>
+      names.map((name) => chip(kind, name)),
+    );
     const leave = () => {
       this.booking = null;
       this.changed();
     };
-    const editing = this.booking && button([hint("editing"), this.booking.id, " ×"], leave, ".chip");
+    const editing =
+      this.booking && button([hint("editing"), this.booking.id, " ×"], leave, ".chip");
     this.submit.disabled = !chips.length && !editing;
-    fill(this.chips, editing, chips.length ? chips : hint("Click links or nodes on the map, or type a name. A link goes out in both directions."));
+    fill(
+      this.chips,
+      editing,
+      chips.length
+        ? chips
+        : hint(
+            "Click links or nodes on the map, or type a name. A link goes out in both directions.",
+          ),
+    );
     this.weathermap.draw();
   }
 
@@ -120,22 +183,55 @@ class Planner {
 
   check() {
     const { id, metrics, capacities, one_way } = this.booking ?? {};
-    const [change, start, length] = [{ ...this.out, metrics, capacities, one_way }, iso(`${this.start.value}Z`), this.length.value];
-    const question = { ...change, maintenance: id, start, duration: length, growth: 1 + this.growth.valueAsNumber / 100 };
-    if (this.element.isConnected) remember("drains", id ? { maintenance: id } : { ...this.out, start, duration: length, growth: this.growth.value });
+    const [change, start, length] = [
+      { ...this.out, metrics, capacities, one_way },
+      iso(`${this.start.value}Z`),
+      this.length.value,
+    ];
+    const question = {
+      ...change,
+      maintenance: id,
+      start,
+      duration: length,
+      growth: 1 + this.growth.valueAsNumber / 100,
+    };
+    if (this.element.isConnected)
+      remember(
+        "drains",
+        id
+          ? { maintenance: id }
+          : { ...this.out, start, duration: length, growth: this.growth.value },
+      );
     const build = async () => {
       const answer = await post("whatif", question);
       requestAnimationFrame(() => this.result.scrollIntoView({ behavior: "smooth" }));
-      const title = [answer.verdict === "safe" ? "Other windows" : "Safer windows", hint(`The best of the next ${SEARCHED_DAYS} days`)];
-      const windows = card(title, later(() => this.windows(question), "Searching…"));
-      return [banner(answer), consequences(answer, this.map, h(".halves", windows, card("Book it", this.bookingForm(change, answer))))];
+      const title = [
+        answer.verdict === "safe" ? "Other windows" : "Safer windows",
+        hint(`The best of the next ${SEARCHED_DAYS} days`),
+      ];
+      const windows = card(
+        title,
+        later(() => this.windows(question), "Searching…"),
+      );
+      return [
+        banner(answer),
+        consequences(
+          answer,
+          this.map,
+          h(".halves", windows, card("Book it", this.bookingForm(change, answer))),
+        ),
+      ];
     };
     this.result.hidden = false;
     load(this.result, build, "Routing the forecast traffic…");
   }
 
   async windows(question) {
-    const { windows } = await post("whatif", { ...question, start: "now", until: `+${SEARCHED_DAYS}d` });
+    const { windows } = await post("whatif", {
+      ...question,
+      start: "now",
+      until: `+${SEARCHED_DAYS}d`,
+    });
     const take = (start) => () => {
       this.start.value = forInput(start);
       this.check();
@@ -146,40 +242,75 @@ class Planner {
       number("Fullest link", "peak_utilization", meter),
       number("", "start", (start) => button("Use", take(start))),
     ];
-    return windows.length ? table(columns, windows) : empty("No window fits", "Try a shorter duration.");
+    return windows.length
+      ? table(columns, windows)
+      : empty("No window fits", "Try a shorter duration.");
   }
 
   bookingForm(change, { verdict, start, end }) {
-    const name = h("input", { required: true, maxlength: 200, value: this.booking?.id, readonly: Boolean(this.booking), placeholder: "Such as a ticket number" });
+    const name = h("input", {
+      required: true,
+      maxlength: 200,
+      value: this.booking?.id,
+      readonly: Boolean(this.booking),
+      placeholder: "Such as a ticket number",
+    });
     const outcome = h("div");
     const book = async () => {
-      const { id } = await post("maintenance", { ...change, id: name.value.trim(), start, end }, { replace: Boolean(this.booking) });
+      const { id } = await post(
+        "maintenance",
+        { ...change, id: name.value.trim(), start, end },
+        { replace: Boolean(this.booking) },
+      );
       load(this.bookings, () => this.listBookings());
-      return h(".notice.good", { role: "status" }, `Booked ${id} for ${clock(start)} UTC. Forecasts now follow it, and it is rechecked as it approaches.`);
+      return h(
+        ".notice.good",
+        { role: "status" },
+        `Booked ${id} for ${clock(start)} UTC. Forecasts now follow it, and it is rechecked as it approaches.`,
+      );
     };
     const onsubmit = (event) => {
       event.preventDefault();
       load(outcome, book, "Booking…");
     };
-    const submit = h(verdict === "safe" ? "button.primary" : "button", `${this.booking ? "Rebook" : "Book"}${verdict === "safe" ? "" : " anyway"}`);
-    return h("form.stack.padded", { onsubmit }, h(".row.book", h("label", "Name", name), submit), outcome);
+    const submit = h(
+      verdict === "safe" ? "button.primary" : "button",
+      `${this.booking ? "Rebook" : "Book"}${verdict === "safe" ? "" : " anyway"}`,
+    );
+    return h(
+      "form.stack.padded",
+      { onsubmit },
+      h(".row.book", h("label", "Name", name), submit),
+      outcome,
+    );
   }
 
   async listBookings() {
     const { items } = await all("maintenance");
-    if (!items.length) return empty("Nothing is booked", "Check a drain above and book it, or send windows to the `linkcast.maintenance` topic.");
-    const work = (booking) => [
-      ...Object.entries(KINDS).flatMap(([kind, word]) => booking[kind].map((name) => `${word} ${name}`)),
-      ...Object.keys(booking.metrics).map((name) => `metric of ${name}`),
-      ...Object.keys(booking.capacities).map((name) => `capacity of ${name}`),
-    ].join(", ");
+    if (!items.length)
+      return empty(
+        "Nothing is booked",
+        "Check a drain above and book it, or send windows to the `linkcast.maintenance` topic.",
+      );
+    const work = (booking) =>
+      [
+        ...Object.entries(KINDS).flatMap(([kind, word]) =>
+          booking[kind].map((name) => `${word} ${name}`),
+        ),
+        ...Object.keys(booking.metrics).map((name) => `metric of ${name}`),
+        ...Object.keys(booking.capacities).map((name) => `capacity of ${name}`),
+      ].join(", ");
     const cancel = (id) => async () => {
       await request("DELETE", "maintenance", { id });
       this.booking = null;
       this.changed();
       return this.listBookings();
     };
-    const actions = (id, booking) => [button("Open", () => this.open(booking)), " ", button("Cancel", () => confirm(`Cancel ${id}?`) && load(this.bookings, cancel(id)))];
+    const actions = (id, booking) => [
+      button("Open", () => this.open(booking)),
+      " ",
+      button("Cancel", () => confirm(`Cancel ${id}?`) && load(this.bookings, cancel(id))),
+    ];
     const columns = [
       text("Name", "id"),
       text("Work", work),

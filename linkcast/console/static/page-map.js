@@ -1,7 +1,19 @@
 // The weathermap page.
 
 import { get } from "./api.js";
-import { badge, card, empty, failure, fill, h, href, later, meter, remember, stats } from "./dom.js";
+import {
+  badge,
+  card,
+  empty,
+  failure,
+  fill,
+  h,
+  href,
+  later,
+  meter,
+  remember,
+  stats,
+} from "./dom.js";
 import { count, iso, seconds } from "./format.js";
 import { alertBadge } from "./page-alerts.js";
 import { TimeControl } from "./time-control.js";
@@ -19,7 +31,10 @@ export async function mapPage(query, status, onrefresh) {
   let unseen = true;
   if (!map.nodes.length) return noTopology(status);
   const [summary, problem, alerts] = [h(".stack"), h("div"), h("div")];
-  const onpick = ({ link, node }) => (location.hash = link ? href("link", { name: link.link }) : href("links", { filter: node.node }));
+  const onpick = ({ link, node }) =>
+    (location.hash = link
+      ? href("link", { name: link.link })
+      : href("links", { filter: node.node }));
   const weathermap = new Weathermap({ onpick, ownsWheel: true });
   const names = () => [...map.nodes.map(({ node }) => node), ...map.links.map(({ link }) => link)];
   const [box, list] = nameBox("Find a node or link", names, (name) => weathermap.find(name));
@@ -35,7 +50,10 @@ export async function mapPage(query, status, onrefresh) {
     } catch (error) {
       // The last frame must not pass for this one.
       weathermap.canvas.hidden = summary.hidden = true;
-      return void fill(problem, failure(error, () => control.go(time)));
+      return void fill(
+        problem,
+        failure(error, () => control.go(time)),
+      );
     }
     weathermap.canvas.hidden = summary.hidden = false;
     fill(problem);
@@ -46,7 +64,10 @@ export async function mapPage(query, status, onrefresh) {
     return map.time;
   };
   // What is being looked for was measured, even if its alert fired in the bin under way.
-  const asked = Math.min(seconds(query.get("at")) || NaN, query.has("find") ? seconds(status.latest) : Infinity);
+  const asked = Math.min(
+    seconds(query.get("at")) || NaN,
+    query.has("find") ? seconds(status.latest) : Infinity,
+  );
   const control = new TimeControl(status, asked || null, show);
   fill(alerts, later(firing));
   onrefresh(async (next) => {
@@ -54,7 +75,11 @@ export async function mapPage(query, status, onrefresh) {
     fill(alerts, await firing());
   });
   const aside = h("aside.stack", summary, card("Firing now", alerts));
-  return h(".weathermap-page", h("section.card", weathermap.element, legend(), control.element), aside);
+  return h(
+    ".weathermap-page",
+    h("section.card", weathermap.element, legend(), control.element),
+    aside,
+  );
 }
 
 function summarize({ links }) {
@@ -62,8 +87,12 @@ function summarize({ links }) {
   const known = working.filter((link) => link.utilization != null);
   const over = known.filter((link) => link.limit && link.utilization >= link.limit).length;
   const fullest = known.toSorted((a, b) => b.utilization - a.utilization).slice(0, 8);
-  const row = ({ link, utilization }) => h("a.listed", { href: href("link", { name: link }) }, link, meter(utilization));
-  const nothing = empty("No utilization at this time", "It takes a load and a capacity. Data health shows what is missing.");
+  const row = ({ link, utilization }) =>
+    h("a.listed", { href: href("link", { name: link }) }, link, meter(utilization));
+  const nothing = empty(
+    "No utilization at this time",
+    "It takes a load and a capacity. Data health shows what is missing.",
+  );
   return [
     stats(
       ["Links", count(links.length)],
@@ -77,7 +106,15 @@ function summarize({ links }) {
 
 async function firing() {
   const { items } = await get("alerts", { state: "firing", limit: 20 });
-  const row = (alert) => h("a.listed", { href: href("alerts", { filter: alert.summary }) }, h("span", alertBadge(alert), " ", alert.summary));
-  const rows = items.filter((alert) => alert.state === "firing").slice(0, 20).map(row);
+  const row = (alert) =>
+    h(
+      "a.listed",
+      { href: href("alerts", { filter: alert.summary }) },
+      h("span", alertBadge(alert), " ", alert.summary),
+    );
+  const rows = items
+    .filter((alert) => alert.state === "firing")
+    .slice(0, 20)
+    .map(row);
   return rows.length ? rows : h(".listed", badge("No alerts", "good"));
 }

@@ -14,9 +14,18 @@ export class Weathermap {
    */
   constructor({ onpick, marked = () => false, onmove, ownsWheel = false }) {
     Object.assign(this, { onpick, marked, onmove, ownsWheel, colours: palette(), camera: null });
-    this.canvas = h("canvas", { tabindex: 0, role: "img", "aria-label": "Weathermap. The Links page lists the same figures." });
+    this.canvas = h("canvas", {
+      tabindex: 0,
+      role: "img",
+      "aria-label": "Weathermap. The Links page lists the same figures.",
+    });
     this.tooltip = h(".tooltip", { hidden: true });
-    const zoom = h(".map-zoom", button("+", () => this.zoom(1.5)), button("−", () => this.zoom(1 / 1.5)), button("Fit", () => this.reset()));
+    const zoom = h(
+      ".map-zoom",
+      button("+", () => this.zoom(1.5)),
+      button("−", () => this.zoom(1 / 1.5)),
+      button("Fit", () => this.reset()),
+    );
     this.element = h(".map", this.canvas, zoom, this.tooltip);
     new ResizeObserver(() => this.draw()).observe(this.element);
     this.listen();
@@ -35,11 +44,15 @@ export class Weathermap {
   draw() {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!this.scene || !width) return;
-    Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    Object.assign(this.canvas, {
+      width: width * devicePixelRatio,
+      height: height * devicePixelRatio,
+    });
     const pen = this.canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     this.length = project(this.scene, this.view, width, height);
-    const marked = (thing) => this.marked(thing) || (thing.link?.link ?? thing.node.node) === this.found;
+    const marked = (thing) =>
+      this.marked(thing) || (thing.link?.link ?? thing.node.node) === this.found;
     paint(pen, this.scene, this.length, this.colours, marked, this.hovered ?? this.focus);
     this.canvas.dataset.links = this.scene.arrows.length;
   }
@@ -82,8 +95,12 @@ export class Weathermap {
   }
 
   listen() {
-    const on = (name, listener) => this.canvas.addEventListener(name, (event) => this.length && listener(event), { passive: false });
-    const under = ({ offsetX, offsetY }) => hit(this.scene, offsetX, offsetY, nodeRadius(this.length));
+    const on = (name, listener) =>
+      this.canvas.addEventListener(name, (event) => this.length && listener(event), {
+        passive: false,
+      });
+    const under = ({ offsetX, offsetY }) =>
+      hit(this.scene, offsetX, offsetY, nodeRadius(this.length));
     let drag;
     on("pointerdown", ({ pointerId, x, y }) => {
       this.canvas.setPointerCapture(pointerId);
@@ -106,11 +123,16 @@ export class Weathermap {
       if (!this.ownsWheel && !event.ctrlKey) return;
       event.preventDefault();
       const { clientWidth: width, clientHeight: height } = this.canvas;
-      this.zoom(Math.exp(-event.deltaY / 400), event.offsetX - width / 2, event.offsetY - height / 2);
+      this.zoom(
+        Math.exp(-event.deltaY / 400),
+        event.offsetX - width / 2,
+        event.offsetY - height / 2,
+      );
     });
     on("keydown", (event) => {
       if (event.key in KEYS) this.pan(...KEYS[event.key]);
-      else if ("+=-".includes(event.key) && !event.ctrlKey && !event.metaKey) this.zoom(event.key === "-" ? 1 / 1.5 : 1.5);
+      else if ("+=-".includes(event.key) && !event.ctrlKey && !event.metaKey)
+        this.zoom(event.key === "-" ? 1 / 1.5 : 1.5);
       else return;
       event.preventDefault();
     });
@@ -125,8 +147,15 @@ export class Weathermap {
     if (this.hovered !== thing?.node?.node) this.dwelling = setTimeout(dwell, 250);
     if (!thing) return;
     const [name, ...facts] = thing.link ? aboutLink(thing.link) : aboutNode(thing.node);
-    fill(this.tooltip, h("b", name), facts.filter(Boolean).map((fact) => h("div", fact)));
-    const left = Math.min(event.offsetX + 14, this.canvas.clientWidth - this.tooltip.offsetWidth - 4);
+    fill(
+      this.tooltip,
+      h("b", name),
+      facts.filter(Boolean).map((fact) => h("div", fact)),
+    );
+    const left = Math.min(
+      event.offsetX + 14,
+      this.canvas.clientWidth - this.tooltip.offsetWidth - 4,
+    );
     const below = event.offsetY + 14 + this.tooltip.offsetHeight < this.canvas.clientHeight;
     const top = event.offsetY + (below ? 14 : -14 - this.tooltip.offsetHeight);
     Object.assign(this.tooltip.style, { left: `${left}px`, top: `${top}px` });
@@ -140,18 +169,39 @@ export function ends({ src, dst, interface: port, role, inbound }) {
 }
 
 function aboutLink(link) {
-  const capacity = link.capacity_bps ? ` of ${rate(link.capacity_bps)} (${percent(link.utilization)})` : ", capacity unknown";
+  const capacity = link.capacity_bps
+    ? ` of ${rate(link.capacity_bps)} (${percent(link.utilization)})`
+    : ", capacity unknown";
   const load = link.bps == null ? "no data" : rate(link.bps) + capacity;
-  return [link.link, ends(link), link.state === "up" ? load : words(link.state), link.alerting && "has an alert"];
+  return [
+    link.link,
+    ends(link),
+    link.state === "up" ? load : words(link.state),
+    link.alerting && "has an alert",
+  ];
 }
 
-const aboutNode = ({ node, site, overload, alerting }) => [node, site && `site ${site}`, overload && "overload bit set", alerting && "has an alert"];
+const aboutNode = ({ node, site, overload, alerting }) => [
+  node,
+  site && `site ${site}`,
+  overload && "overload bit set",
+  alerting && "has an alert",
+];
 
 export function legend(alerts = true) {
-  const range = (low, index) => (BANDS[index + 1] ? `${100 * low}–${100 * BANDS[index + 1]}%` : `≥ ${100 * low}%`);
-  const loads = BANDS.map((low, index) => h("span", h("i", { style: `color: var(--load-${index})` }), range(low, index)));
+  const range = (low, index) =>
+    BANDS[index + 1] ? `${100 * low}–${100 * BANDS[index + 1]}%` : `≥ ${100 * low}%`;
+  const loads = BANDS.map((low, index) =>
+    h("span", h("i", { style: `color: var(--load-${index})` }), range(low, index)),
+  );
   const key = (kind, text) => h("span", h(`i.${kind}`), text);
-  return h(".row.legend", loads, key("down", "out of service"), key("unknown", "no data or capacity"), alerts && key("alerting", "alert"));
+  return h(
+    ".row.legend",
+    loads,
+    key("down", "out of service"),
+    key("unknown", "no data or capacity"),
+    alerts && key("alerting", "alert"),
+  );
 }
 
 /** A box that suggests names as they are typed. */
@@ -159,7 +209,9 @@ export function nameBox(label, names, onchoose) {
   const list = h("datalist", { id: "names" });
   const choose = () => {
     const typed = box.value.trim().toLowerCase();
-    const name = names().find((one) => one === box.value) ?? names().find((one) => one.toLowerCase() === typed);
+    const name =
+      names().find((one) => one === box.value) ??
+      names().find((one) => one.toLowerCase() === typed);
     box.setCustomValidity(name || !typed ? "" : "Nothing has that name. Choose one from the list.");
     if (name) onchoose(name, box);
     else box.reportValidity();
@@ -168,13 +220,26 @@ export function nameBox(label, names, onchoose) {
     box.setCustomValidity("");
     if (!inputType || inputType === "insertReplacementText") return choose();
     const typed = box.value.toLowerCase();
-    fill(list, names().filter((name) => name.toLowerCase().includes(typed)).slice(0, 30).map((value) => h("option", { value })));
+    fill(
+      list,
+      names()
+        .filter((name) => name.toLowerCase().includes(typed))
+        .slice(0, 30)
+        .map((value) => h("option", { value })),
+    );
   };
   const onkeydown = (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();
     choose();
   };
-  const box = h("input", { list: "names", placeholder: label, "aria-label": label, autocomplete: "off", oninput, onkeydown });
+  const box = h("input", {
+    list: "names",
+    placeholder: label,
+    "aria-label": label,
+    autocomplete: "off",
+    oninput,
+    onkeydown,
+  });
   return [box, list];
 }

@@ -42,7 +42,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """It fails the test on a script error, a breach of the CSP or a request that leaves the host."""
+    """A script error, a breach of the CSP or a request to another host fails the test."""
     context = browser.new_context(viewport={"width": 1440, "height": 900})
     opened, faults = context.new_page(), []
 

@@ -22,7 +22,7 @@ from linkcast.alerting import message
 from linkcast.alertmanager import Notifier
 from linkcast.api.settings import AlertmanagerSettings
 from tests.conftest import require
-from tests.support.processes import linkcast
+from tests.support.processes import Daemon, linkcast
 from tests.support.waiting import wait_for
 
 LABELS = {"link": 'a>b "é"', "device": "a"}
@@ -59,7 +59,10 @@ class Alertmanager:
 
 @contextmanager
 def notifying(store, url, leading=lambda: True, **settings):
-    stop, notifier = threading.Event(), Notifier(store, AlertmanagerSettings(**settings), url, leading)
+    stop, notifier = (
+        threading.Event(),
+        Notifier(store, AlertmanagerSettings(**settings), url, leading),
+    )
     thread = threading.Thread(target=notifier.run, args=(stop,))
     thread.start()
     try:
@@ -106,6 +109,15 @@ def test_alerts_return_to_an_alertmanager_that_restarted_and_no_password_is_logg
         with target.running():
             wait_for(target.active)
     assert "hunter2" not in str(logs)
+
+
+def test_the_daemon_tells_the_alertmanager_that_its_settings_name(store, kafka, write_config):
+    target = Alertmanager(write_config().parent)
+    config = write_config(f'[alertmanager]\nurls = ["http://{target.address}"]', kafka)
+    save(store, congested(time.time()))
+    with target.running(), Daemon(config, "scheduler"):
+        (firing,) = wait_for(target.active, 180)
+    assert firing["labels"]["link"] == LABELS["link"]
 
 
 def test_a_standby_sends_nothing(store, tmp_path):

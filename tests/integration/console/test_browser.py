@@ -108,7 +108,9 @@ def test_a_drain_is_refused_at_the_peak_moved_booked_and_cancelled(page, network
     page.on("dialog", lambda dialog: dialog.accept())
     row.get_by_role("button", name="Cancel").click()
     settled(page)
-    assert [booking["id"] for booking in api.get("maintenance").json()["items"]] == ["splice-repair"]
+    assert [booking["id"] for booking in api.get("maintenance").json()["items"]] == [
+        "splice-repair"
+    ]
 
 
 def test_the_capacity_report_downloads_as_csv(page, network, api):
@@ -141,6 +143,25 @@ def test_a_new_installation_asks_for_its_token_and_says_what_to_do_next(page, st
             expect(page.locator("h1")).to_have_text(name)
             settled(page)
             expect(page.locator(".state").first).to_be_visible()
+
+
+def test_an_open_page_follows_the_clock_unless_someone_is_working_in_it(page, store):
+    ingest(store, [link("a>b"), *(load("a>b", k, (k + 1) * 1e9) for k in range(3))])
+    now = [T0 + 1.5 * STEP]
+
+    def a_step_later():
+        now[0] += STEP
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    with serving(Reader(store, Settings(api={"port": 0}), lambda: now[0])) as url:
+        visit(page, url, "links")
+        expect(page.locator("tbody")).to_contain_text("1 Gbit/s")
+        a_step_later()
+        expect(page.locator("tbody")).to_contain_text("2 Gbit/s")
+        page.get_by_role("button", name="Load").click()
+        a_step_later()
+        page.get_by_role("button", name="Show newer data").click()
+        expect(page.locator("tbody")).to_contain_text("3 Gbit/s")
 
 
 def test_among_2000_links_one_is_found_read_and_opened(page, store):

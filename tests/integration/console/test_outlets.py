@@ -36,7 +36,9 @@ def query(store, statement):
 def test_the_loads_view_follows_late_samples_new_links_and_the_end_of_its_history(store):
     settings, clock = Settings(views={"history": "15m"}), [T0 + 2.5 * STEP]
     reader, job = Reader(store, settings, lambda: clock[0]), Mirror(settings)
-    counters = [native("interfaces", T0 + k * STEP, link="b>c", out_octets=k * 3e10) for k in (0, 1)]
+    counters = [
+        native("interfaces", T0 + k * STEP, link="b>c", out_octets=k * 3e10) for k in (0, 1)
+    ]
     ingest(store, [link("b>c"), *counters])
 
     def loads():
@@ -100,7 +102,9 @@ def closed(schema):
 
 def mesh_predictions(store):
     flaps = [link("a>b", T0 + k * STEP, up=k % 2 == 0) for k in range(8)]
-    return replay(store, [link("b>a"), *flaps], link_prediction={"enabled": True})["link-predictions"]
+    return replay(store, [link("b>a"), *flaps], link_prediction={"enabled": True})[
+        "link-predictions"
+    ]
 
 
 @pytest.mark.parametrize("topic", [*NATIVE_TOPICS, *STREAMS])

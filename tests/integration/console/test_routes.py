@@ -4,10 +4,14 @@ import io
 import numpy as np
 import pytest
 
+from linkcast.api.routes.maintenance import bookings
+from linkcast.api.shapes import Paging
+from linkcast.reader import Reader
+from linkcast.settings import Settings
 from linkcast.text import rfc3339
 from netmodel.settings import HOUR
 from tests.support.console import BOOKED, CUT, END, LOSSY, MARKUP, NOW, PORT, STEP
-from tests.support.records import T0
+from tests.support.records import T0, ingest, native, replay
 
 
 def get(api, route, **parameters):
@@ -120,7 +124,9 @@ def test_the_capacity_csv_has_the_percentiles_and_no_formula(api, network):
     assert float(rows[f"'{PORT}"]["p95_utilization"]) == pytest.approx(0.421)
     link = network.simulation.lossy
     history = get(api, "link", link=link, span="3d")["history"]["bps"]
-    assert float(rows[link]["p95_bps"]) == pytest.approx(np.nanquantile(np.array(history, float), 0.95))
+    assert float(rows[link]["p95_bps"]) == pytest.approx(
+        np.nanquantile(np.array(history, float), 0.95)
+    )
     assert (rows[link]["trend"], rows[link]["runs_out"]) == ("too little history", "")
     assert any(float(row["failure_utilization"] or 0) > 1 for row in rows.values())
 
@@ -138,6 +144,22 @@ def test_a_booking_drains_the_future_map_until_it_is_cancelled(api):
     assert links_at(api, END + HOUR)["Warsaw>Gdansk"]["state"] == "up"
     (left,) = get(api, "maintenance")["items"]
     assert (left["start"], left["verdict"]["maintenance"]) == (rfc3339(BOOKED.start), left["id"])
+
+
+def test_a_verdict_is_not_shown_for_a_booking_that_has_changed_since(store):
+    def verdict():
+        reader = Reader(store, Settings(), lambda: T0 + HOUR)
+        return bookings(reader, Paging()).items[0].verdict
+
+    work = {"id": "x", "start": T0 + 2 * HOUR, "end": T0 + 3 * HOUR, "links": ["a>b"]}
+    replay(
+        store,
+        [native("topology", T0, link="a>b", src="a", dst="b"), native("maintenance", T0, **work)],
+    )
+    ingest(store, [native("maintenance", T0 + 1000, **work)])
+    assert verdict()["maintenance"] == "x"
+    ingest(store, [native("maintenance", T0 + 2000, **work, nodes=["a"])])
+    assert verdict() is None
 
 
 WORK = {"id": "x", "start": "+1h", "end": "+2h", "nodes": ["Gdansk"]}
