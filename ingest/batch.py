@@ -96,8 +96,8 @@ class Batch(Sink):
         if self.gauges:
             yield list(_table(self.gauges, 3).T)
         if self.counters:
-            packed = np.array(self.counters, MEASURES["out_octets"].dtype)
-            yield packed["series"], packed["time"], packed["value"]
+            series, microseconds, values = np.array(self.counters, np.uint64).reshape(-1, 3).T
+            yield series, microseconds / 1e6, values
         rows = _table(self.flows, 5)
         if self.exports.rows:
             exported, repaired = flows.retime(_table(self.exports.rows, 6), self.settings)

@@ -15,13 +15,27 @@ _TIME = itemgetter(0)
 
 
 class _Entity:
-    __slots__ = ("fields", "heard", "said", "time")
+    __slots__ = ("fields", "heard", "said", "time", "unsettled")
 
     def __init__(self) -> None:
         self.said: list[tuple[float, Fields]] = []  # in order of time
         self.time = float("-inf")  # of the last of those
         self.fields: dict[str, Any] = {}  # their outcome
-        self.heard: dict[tuple[str, ...], Fact] = {}  # the newest report of each set of fields
+        # The newest report of each set of fields: its time, its arrival and those fields.
+        self.heard: dict[tuple[str, ...], tuple[float, float, Fields]] = {}
+        self.unsettled = False  # the batch holds a report that may change it
+
+    def confirms(self, time: float, arrival: float, fields: Fields) -> bool:
+        """Whether this report only says again what is known, so that hearing it is enough."""
+        if self.unsettled or time < self.time or not fields.items() <= self.fields.items():
+            return False
+        self.hear(time, arrival, fields)
+        return True
+
+    def hear(self, time: float, arrival: float, fields: Fields) -> None:
+        last = self.heard.get(shape := tuple(fields))
+        if last is None or time >= last[0]:
+            self.heard[shape] = time, arrival, fields
 
     def at(self, time: float) -> dict[str, Any]:
         if time >= self.time:
@@ -67,15 +81,14 @@ class Knowledge(dict[tuple[str, str], _Entity]):
         """Those that change what held at their time, in whatever order they came."""
         found = []
         for report in sorted(reports, key=itemgetter(2)):
-            kind, name, time, _, fields = report
-            entity, shape = self[kind, name], tuple(fields)
-            if (last := entity.heard.get(shape)) is None or time >= last.time:
-                entity.heard[shape] = report
-            if not (time >= entity.time and fields.items() <= entity.fields.items()):
-                found += [report] * self.learn(report)
+            entity = self[report.kind, report.name]
+            entity.hear(report.time, report.learnt_at, report.fields)
+            entity.unsettled = False
+            if self.learn(report):
+                found.append(report)
         # A late change, perhaps from another replica, makes news of a report that was a repeat.
         changed, self._changed = self._changed, set()
-        heard = (report for key in sorted(changed) for report in self[key].heard.values())
+        heard = [Fact(*key, *said) for key in sorted(changed) for said in self[key].heard.values()]
         return found + [report for report in heard if self.learn(report)]
 
     def forget_unheard(self, reports: Iterable[Fact]) -> None:

@@ -50,6 +50,7 @@ class Sink:
         self.index = SeriesIndex(series, settings.max_series)
         self.knowledge = Knowledge()
         self.exports = Exports(self)
+        self._rows: dict[tuple[tuple[str, ...], Port], list[int]] = {}
         self._ahead, self._age = settings.max_ahead, settings.max_age
         self._empty()
 
@@ -57,7 +58,7 @@ class Sink:
         self.records = 0
         self.rejections: list[Rejection] = []
         self.gauges = array("d")  # flat: series, time, value
-        self.counters: list[tuple[int, float, int]] = []
+        self.counters = array("Q")  # flat: series, time in microseconds, value
         self.flows = array("d")  # flat: the rows that `flows.spread` takes
         self.facts: list[Fact] = []
         self.reports: list[Fact] = []
@@ -110,8 +111,10 @@ class Sink:
 
     def _take_back(self, lists: Sequence[MutableSequence[Any]], marks: Sequence[int]) -> None:
         if any(len(rows) > mark for rows, mark in zip(lists, marks, strict=True)):
-            self.index.forget_from(marks[-1])
             self.exports.forget()
+            if len(self.index) > marks[-1]:
+                self.index.forget_from(marks[-1])
+                self._rows.clear()
             self.knowledge.forget_unheard(self.reports[marks[-2] :])
             for rows, mark in zip(lists, marks, strict=True):
                 del rows[mark:]
@@ -139,7 +142,23 @@ class Sink:
             raise self._bad_time(time)
         if not 0 <= value < 2**64:
             raise BadRecordError(f"{measure} is {'negative' if value < 0 else 'past 64 bits'}")
-        self.counters.append((self.index[measure, port[0], port[1]], time, value))
+        self.counters.fromlist([self.index[measure, port[0], port[1]], int(time * 1e6), value])
+
+    def whole_counters(
+        self, measures: tuple[str, ...], port: Port, time: float, values: Sequence[Any]
+    ) -> bool:
+        """Several at the cost of one. Adds none, and says so, unless all are 64-bit integers."""
+        if not -self._ahead <= self.arrival - time <= self._age:
+            raise self._bad_time(time)
+        if (row := self._rows.get((measures, port))) is None:
+            numbers = [self.index[measure, *port] for measure in measures]
+            row = self._rows[measures, port] = [part for n in numbers for part in (n, 0, 0)]
+        row[1::3], row[2::3] = [int(time * 1e6)] * len(values), values
+        try:
+            self.counters.fromlist(row)
+        except (TypeError, OverflowError):
+            return False
+        return True
 
     def flow(self, src: str, dst: str, start: float, seconds: float, size: float) -> None:
         """Between nodes or addresses. `size` is in bytes, already scaled by any sampling rate."""
@@ -192,13 +211,13 @@ class Sink:
         if not 0 <= time <= self.arrival + self._ahead:
             raise self._bad_time(time)
         known = self.knowledge.get((kind, name))
-        if known is None or not fields.items() <= known.fields.items():
-            check_names(*name.split("\t", 1))
-            _check_storable(fields)
-            if known is None and len(self.knowledge) >= self.settings.max_series:
-                limit = self.settings.max_series
-                raise BadRecordError(f"a new {kind} would pass ingest.max_series ({limit})")
-            self.knowledge[kind, name]
+        if known and known.confirms(time, self.arrival, fields):
+            return
+        check_names(*name.split("\t", 1))
+        _check_storable(fields)
+        if not known and len(self.knowledge) >= (limit := self.settings.max_series):
+            raise BadRecordError(f"a new {kind} would pass ingest.max_series ({limit})")
+        self.knowledge[kind, name].unsettled = True
         self.reports.append(Fact(kind, name, time, self.arrival, fields))
 
     def _bad_time(self, time: float) -> BadRecordError:

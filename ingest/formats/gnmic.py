@@ -28,7 +28,7 @@ _EVENTS = Json(list[_Event] | _Event)
 
 
 def decoder(source: Source) -> Decoder:
-    stamps: dict[tuple[str, ...], float] = {}
+    stamps: dict[tuple[Any, ...], float] = {}
 
     def decode(value: bytes, sink: Sink) -> None:
         events = _EVENTS.decode(value)

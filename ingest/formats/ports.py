@@ -1,9 +1,10 @@
 """Interface values, under the names that SNMP, gNMI and node_exporter give them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from math import isfinite
+from operator import itemgetter
 from typing import Any
 
 from graphstore.inventory import Port, fact_name
@@ -40,6 +41,7 @@ _ALL_ONES = 2**32 - 1
 _PORT_SPEED = re.compile(r"(\d{1,6})([MG])B?$")
 _BY_PROTOCOL = re.compile(r"ipv[46]/")  # counters of a part of the interface's traffic
 _STUCK = 120  # seconds
+_MOST_VALUES = 200  # in a message whose shape is remembered
 
 
 @lru_cache(maxsize=8192)
@@ -59,57 +61,85 @@ def number(value: object) -> int | None:
     return int(value) if isinstance(value, int | float) and isfinite(value) else None
 
 
+class _Shape:
+    """What the names in a message mean. A collector sends the same few sets again and again."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        named = {kind: name for name in names if (kind := meaning(name))}
+        self.is_relevant, self.index = bool(named), named.pop("index", None)
+        self.measures = tuple(kind for kind in named if kind in _COUNTERS)
+        self.counts = _getter([named.pop(kind) for kind in self.measures])
+        narrow = {kind: named.pop(kind) for kind in list(named) if kind.endswith("32")}
+        self.narrow = [item for item in narrow.items() if item[0][:-2] not in self.measures]
+        self.state_kinds, self.states = tuple(named), _getter(list(named.values()))
+
+
+def _getter(names: list[str]) -> Callable[[Mapping[str, Any]], tuple[Any, ...]]:
+    if len(names) > 1:
+        return itemgetter(*names)
+    return (lambda values: (values[names[0]],)) if names else (lambda _: ())
+
+
+_shape = lru_cache(maxsize=1024)(_Shape)
+
+
 def add_port(
     sink: Sink,
     device: str,
     interface: str,
     time: float,
     values: Mapping[str, Any],
-    index: int | None = None,
-    stamps: dict[tuple[str, ...], float] | None = None,
+    index: int | str | None = None,
+    stamps: dict[tuple[Any, ...], float] | None = None,
 ) -> bool:
     """Returns whether any value was about an interface. It needs a name or an ifIndex.
 
     `stamps` is for devices that time a value by its last change, and holds their latest times.
     """
-    found = {kind: value for name, value in values.items() if (kind := meaning(name))}
-    if not found and index is None:
+    if len(values) > _MOST_VALUES:
+        values = {name: value for name, value in values.items() if meaning(name)}
+    shape = _shape(tuple(values)) if len(values) <= _MOST_VALUES else _Shape(tuple(values))
+    if shape.index:
+        index = values[shape.index]
+    if not device or not (interface or number(index)):
+        if shape.is_relevant:
+            raise BadRecordError("interface values need a device, and a port's name or ifIndex")
         return False
-    if "index" in found:
-        index = number(found.pop("index"))
-    if not device or not (interface or index):
-        if not found:
-            return False
-        raise BadRecordError("interface values need a device, and an interface's name or ifIndex")
-    port = device, interface or f"#{index}"
-    state: dict[str, Any] = {"index": index} if interface and index else {}
-    for kind, value in found.items():
-        if kind in _COUNTERS:
-            count = value if type(value) is int else number(value)
-            if count is not None and (stamps is None or not _idle(sink, kind, port, time, stamps)):
-                sink.counter(kind, port, time, count)
-        elif kind.endswith("32"):
-            if kind[:-2] not in found:
-                _add_narrow(sink, kind, port, time, number(value))
-        elif value is not None and (said := _state(kind, value)):
-            state[said[0]] = said[1]
-    if state:
+    port = device, interface or f"#{number(index)}"
+    if shape.measures and (stamps is None or not _idle(sink, shape.measures, port, time, stamps)):
+        counts = shape.counts(values)
+        if type(counts[0]) is str:
+            counts = tuple(map(number, counts))
+        if not sink.whole_counters(shape.measures, port, time, counts):
+            for measure, count in zip(shape.measures, map(number, counts), strict=True):
+                if count is not None:
+                    sink.counter(measure, port, time, count)
+    for measure, name in shape.narrow:
+        _add_narrow(sink, measure, port, time, number(values[name]))
+    if (index or shape.state_kinds) and (
+        state := _state(shape.state_kinds, shape.states(values), interface and index)
+    ):
         sink.report("port", fact_name(*port), time, state)
-    return True
+    return shape.is_relevant
 
 
 def _idle(
-    sink: Sink, measure: str, port: Port, time: float, stamps: dict[tuple[str, ...], float]
+    sink: Sink,
+    measures: tuple[str, ...],
+    port: Port,
+    time: float,
+    stamps: dict[tuple[Any, ...], float],
 ) -> bool:
     """An old reading, sent once more with its old time, says that nothing has passed since."""
-    key = measure, *port
+    key = measures, port
     if stamps.get(key) != time or sink.arrival - time < _STUCK:
         if len(stamps) > sink.settings.max_series:
             stamps.clear()
         stamps[key] = time
         return False
-    if measure.endswith("_octets"):
-        sink.gauge(measure.replace("octets", "idle"), port, sink.arrival, 0)
+    for measure in measures:
+        if measure.endswith("_octets"):
+            sink.gauge(measure.replace("octets", "idle"), port, sink.arrival, 0)
     return True
 
 
@@ -123,12 +153,13 @@ def _add_narrow(sink: Sink, measure: str, port: Port, time: float, count: int | 
         sink.gauge("polls32", port, time, 1)
 
 
-def _state(kind: str, value: Any) -> tuple[str, Any] | None:
-    return _scalar_state(kind, value) if isinstance(value, str | int | float) else None
+@lru_cache(maxsize=16_384)
+def _state(kinds: tuple[str, ...], values: tuple[Any, ...], index: object) -> Mapping[str, Any]:
+    said = (_field(kind, v) for kind, v in zip(kinds, values, strict=True) if v is not None)
+    return dict(filter(None, said)) | ({"index": number(index)} if number(index) else {})
 
 
-@lru_cache(maxsize=4096)
-def _scalar_state(kind: str, value: str | float) -> tuple[str, Any] | None:
+def _field(kind: str, value: str | float) -> tuple[str, Any] | None:
     count, text = number(value), str(value).rpartition(":")[2]
     if kind == "up":
         status = re.sub(r"[-_]|\(\d\)", "", text).lower() if count is None else str(count)

@@ -37,5 +37,5 @@ def decode(value: bytes, sink: Sink) -> None:
             return
         reading = labels[sample.name]
     device, name = port_of(labels) or ("", "")
-    index = None if name.startswith("#") else number(labels.get("ifIndex"))
+    index = None if name.startswith("#") else labels.get("ifIndex")
     add_port(sink, device, name, epoch(sample.timestamp), {sample.name: reading}, index)

@@ -36,7 +36,7 @@ _JSON = Json(_Metric)
 
 def decoder(source: Source) -> Decoder:
     netflow = Netflow(source)
-    stamps: dict[tuple[str, ...], float] = {}
+    stamps: dict[tuple[Any, ...], float] = {}
 
     def add(name: str, tags: dict[str, str], fields: Fields, stamp: Any, sink: Sink) -> None:
         time = epoch(stamp) if stamp else sink.arrival
@@ -83,7 +83,7 @@ def _add_snmp(tags: dict[str, str], fields: Fields, time: float, sink: Sink) -> 
     # Every table has an `index`, and only that of the interfaces is an ifIndex.
     of_interface = name or any(map(meaning, fields))
     index = tags.get("ifIndex") or (of_interface and tags.get("index"))
-    found = add_port(sink, device or "", str(name or ""), time, fields, number(index or None))
+    found = add_port(sink, device or "", str(name or ""), time, fields, index or None)
     if device and not found:
         host_name = host_name or fields.get("sysName")
     if device and host_name and host_name != device:
@@ -95,7 +95,7 @@ def _add_gnmi(
     fields: Fields,
     time: float,
     sink: Sink,
-    stamps: dict[tuple[str, ...], float],
+    stamps: dict[tuple[Any, ...], float],
 ) -> None:
     name = tags.get("name") or tags.get("interface_name") or str(fields.get("name", "")).strip('"')
     if name and not _NOT_AN_INTERFACE.search(tags.get("path", "")):

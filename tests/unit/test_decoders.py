@@ -173,7 +173,8 @@ def test_the_prefix_table_agrees_with_trying_every_prefix(given_):
 def sample(shared, name, arrival, format_="telegraf"):
     sink = read(format_, (shared / "samples" / name).read_bytes().strip().splitlines(), arrival)
     assert not sink.rejections
-    counters = {sink.index.names[n][:2]: value for n, _, value in sink.counters}
+    readings = zip(sink.counters[::3], sink.counters[2::3], strict=True)
+    counters = {sink.index.names[number][:2]: value for number, value in readings}
     return sum(sink.exports.rows[4::6]), counters, {f.name: f.fields for f in sink.reports}
 
 
