@@ -10,7 +10,8 @@ from plotly.graph_objects import Figure, Scatter
 from forecaster.comparison import OURS, Comparison
 from linkcast.backtest import Result
 from linkcast.console.page import Table, write_page
-from linkcast.text import bit_rate, rfc3339
+from linkcast.text import rfc3339
+from netmodel.rates import bit_rate
 from netmodel.settings import HOUR, format_duration
 
 _MOVED_LINKS = 3  # shown for each outage

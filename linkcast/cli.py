@@ -4,6 +4,7 @@ import pkgutil
 import signal
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -33,6 +34,8 @@ def application() -> typer.Typer:
 def main() -> None:
     # As an exception, so that a private Postgres is stopped on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, TextIOWrapper):  # a name need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(application()(standalone_mode=False))
     except typer.TyperException as error:  # left alone, a mistyped option would exit with 2

@@ -13,7 +13,8 @@ from linkcast.datahealth import DataHealth, assess
 from linkcast.datahealth.findings import lately, some
 from linkcast.settings import Settings
 from linkcast.terminal import print_table
-from linkcast.text import bit_rate, rfc3339
+from linkcast.text import rfc3339
+from netmodel.rates import bit_rate
 from netmodel.settings import DAY, format_duration
 
 
@@ -79,7 +80,7 @@ def show(status: Status, most: int | None) -> None:
     ]
     table("Flows against counters", ("Device", "In by", "Flows", "Counter", "Ratio"), ratios)
     if advice := status.probes:
-        table("Links that no probe crosses", ("",), [(name,) for name in advice.uncovered])
-        table("Links that probes cannot tell apart", ("",), [(some(g, 8),) for g in advice.groups])
+        table("Unprobed", ("Links that no probe crosses",), [(name,) for name in advice.uncovered])
+        table("Alike", ("Links that probes cannot tell apart",), [(some(g, 8),) for g in advice.groups])
         extra = [(p.src, p.dst, some(p.covers), some(p.separates)) for p in advice.probes]
         table("Probes that would help most", ("From", "To", "Covers", "Tells apart"), extra)

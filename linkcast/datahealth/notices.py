@@ -8,8 +8,8 @@ from graphstore import ports
 from graphstore.series.measures import MEASURES
 from graphstore.view import View
 from linkcast.datahealth.findings import Notice, active, lately
-from linkcast.text import bit_rate
 from netmodel.limits import capacities, sustained
+from netmodel.rates import bit_rate
 
 _REPAIRS = {
     "flow times": (

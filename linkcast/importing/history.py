@@ -15,7 +15,8 @@ from graphstore.series.catalog import SeriesName
 from ingest.files.rates import Key, Rates, binned, days_of
 from linkcast.errors import UsageError
 from linkcast.settings import Settings
-from linkcast.text import bit_rate, rfc3339
+from linkcast.text import rfc3339
+from netmodel.rates import bit_rate
 from netmodel.routing import route
 from netmodel.settings import DAY, format_duration
 

@@ -6,9 +6,10 @@ from graphstore.alerts import Alert
 from linkcast.alerting import Condition, link_labels
 from linkcast.jobs.run import Run
 from linkcast.settings import Settings
-from linkcast.text import bit_rate, rfc3339
+from linkcast.text import rfc3339
 from netmodel.limits import CLEARED, capacities, sustained
 from netmodel.plan import expected_silent
+from netmodel.rates import bit_rate
 from netmodel.settings import format_duration
 
 _LATE_BINS = 2  # slow polls finish a bin late, so the latest measured bin may be this far back

@@ -14,9 +14,10 @@ from graphstore.alerts import Alert
 from linkcast.alerting import Condition, identity, link_labels
 from linkcast.jobs.run import Moment, Run
 from linkcast.settings import Settings
-from linkcast.text import bit_rate, rfc3339
+from linkcast.text import rfc3339
 from linkcast.training.kinds import FORECASTER
 from netmodel.limits import CLEARED, capacities
+from netmodel.rates import bit_rate
 from netmodel.settings import format_duration
 
 _PUBLISHED = {str(level): LEVELS.index(level) for level in (0.1, 0.9, 0.99)}
