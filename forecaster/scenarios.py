@@ -18,7 +18,7 @@ from forecaster.surges import recurring
 from netmodel.timeline import Timeline
 from netmodel.topology import Topology
 
-_KEPT = 8  # forecasts; each is as large as the network times the horizon
+_KEPT, _KEPT_VALUES = 32, 20_000_000  # forecasts, and their bins times links
 
 
 class Scenario(NamedTuple):
@@ -56,7 +56,8 @@ class Scenarios:
             traffic = self.survey.on(topology)
             made = Scenario(self._forecast(topology, traffic, steps), recurring(traffic.loads))
         self._made[key] = made
-        if len(self._made) > _KEPT:
+        room = np.clip(_KEPT_VALUES // max(1, made.forecast.point.size), 3, _KEPT)
+        while len(self._made) > room:
             del self._made[next(iter(self._made))]
         return made
 

@@ -23,7 +23,7 @@ def with_room_for_bursts(forecast: Forecast[str], level: float) -> Values:
     further = level ** (1 / _CHANCES)
     normal = middle + np.float32(ndtri(further) / ndtri(level)) * (upper - middle)
     raised = np.minimum(upper + forecast.quantile(further) - normal, _ROOM * middle)
-    return np.maximum(upper, raised)
+    return np.asarray(np.maximum(upper, raised))
 
 
 def recurring(loads: Series[str]) -> Values:

@@ -28,6 +28,7 @@ from netmodel.history import TrafficHistory
 from netmodel.timeline import Timeline
 from netmodel.topology import Topology
 
+_KEPT = 3  # rewritten histories, for the baseline to use after the model
 _MOST_EPOCHS = 24  # beyond these, the briefest are masked: each costs a routing of the network
 
 
@@ -41,6 +42,7 @@ class Survey:
     history: TrafficHistory
     knowledge: Knowledge
     _surprises: dict[int, Values] = field(default_factory=dict)
+    _steady: dict[int, SteadyTraffic] = field(default_factory=dict)
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -120,7 +122,14 @@ class Survey:
         return values
 
     def on(self, topology: Topology) -> SteadyTraffic:
-        """The history had this topology held throughout."""
+        """The history had this topology held throughout. Not to be written to."""
+        key = routing_key(topology)
+        self._steady[key] = self._steady.pop(key) if key in self._steady else self._on(topology)
+        if len(self._steady) > _KEPT:
+            del self._steady[next(iter(self._steady))]
+        return self._steady[key]
+
+    def _on(self, topology: Topology) -> SteadyTraffic:
         target, values = self.paths.likeliest(topology), self.offered
         other = [e for e in self.epochs if routing_key(e.topology) != routing_key(target)]
         placed = sum(len(epoch.rows) for epoch in self.epochs)

@@ -12,7 +12,7 @@ from forecaster.inference.arrays import Flags, Floats, differing
 from forecaster.inference.router import columns_of, shares_of
 from forecaster.whatif.answer import Cause
 from forecaster.whatif.question import Situation
-from forecaster.whatif.trial import Trial
+from forecaster.whatif.trial import Phase, Trial
 from netmodel.hops import bundles, hops_of
 from netmodel.plan import expected_silent
 from netmodel.settings import DAY, HOUR, format_duration
@@ -124,16 +124,33 @@ def _by_bundle(situation: Situation, good: Flags) -> Flags:
     return spread
 
 
+def _fits_anywhere(trial: Trial, phase: Phase) -> bool:
+    """Whether each core link could take all that the drained ones carry, whatever the routing."""
+    columns = columns_of(phase.after.topology, trial.situation.survey.keys)
+    loads, left = phase.before.loads, columns.routed & np.isfinite(trial.limit)
+    most = loads[:, left] + loads[:, columns.core & columns.down].sum(1, keepdims=True)
+    return bool((most < (trial.limit * columns.capacity)[left]).all())
+
+
 def _routing(trial: Trial) -> Iterator[Doubt]:
     """Where metrics are learnt, the other routings that the traffic allows must be safe too."""
     survey, nothing = trial.situation.survey, np.zeros(len(trial.limit), np.bool_)
     for phase in trial.phases:
         before, after = hops_of(phase.before.topology), hops_of(phase.after.topology)
-        same_paths = np.array_equal(before.metric, after.metric)
-        if same_paths and trial.question.matrix is None:
+        core = columns_of(phase.after.topology, survey.keys).core
+        carry = survey.failover(phase.before.topology, phase.after.topology).carry
+        only_drains = not (
+            core[carry.indices].any()
+            or trial.question.matrix
+            or trial.question.booking.change.metrics
+        )
+        if only_drains and np.array_equal(before.metric, after.metric):
             continue
         if not survey.routing_is_known:
-            yield Doubt("unknown_routing", "some metrics are neither given nor learnt from flows")
+            if only_drains and _fits_anywhere(trial, phase):
+                continue
+            reason = "some metrics are not given, and no training has learnt them from flows"
+            yield Doubt("unknown_routing", reason)
             return
         variants, support = survey.paths.candidates(phase.after.topology)
         if len(variants) == 1:

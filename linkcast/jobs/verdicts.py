@@ -17,6 +17,7 @@ from netmodel.limits import CLEARED
 from netmodel.settings import HOUR
 
 _FAR_EVERY = 6 * HOUR  # between checks of a window that lies beyond the horizon
+_FAR_A_RUN = 8  # the rest wait a step, so that a full calendar cannot hold up the alerts
 _EVIDENCE = "start", "end", "reasons", "congested", "isolated", "at_risk_bps"
 
 Body = dict[str, Any]
@@ -38,12 +39,14 @@ class Verdicts:
             {b.id: state[part][b.id] for b in pending if b.id in state.get(part, {})}
             for part in ("latest", "checks")
         )
+        bases = {booking.id: self._basis(booking, pending, moment) for booking in pending}
+        due = [
+            b for b in pending if self._is_due(b, bases[b.id], checks.get(b.id), moment.boundary)
+        ]
+        near = sum(self._is_near(booking, moment.boundary) for booking in due)
         # The furthest first, since its forecast serves the nearer ones too.
-        for booking in sorted(pending, key=lambda booking: -booking.end):
-            basis = self._basis(booking, pending, moment)
-            if not self._is_due(booking, basis, checks.get(booking.id), moment.boundary):
-                continue
-            checks[booking.id] = {"basis": basis, "at": moment.boundary}
+        for booking in sorted(due[: near + _FAR_A_RUN], key=lambda booking: -booking.end):
+            checks[booking.id] = {"basis": bases[booking.id], "at": moment.boundary}
             if any(planned.id == booking.id for planned in moment.outlook.plan.bookings):
                 verdict = _verdict(situation_at(moment, run.states), booking)
                 body = verdict.model_dump(mode="json", include=set(Verdict.model_fields))

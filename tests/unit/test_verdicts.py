@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from forecaster.inference.knowledge import Knowledge
+from forecaster.inference.metrics import LearntMetrics
+from forecaster.model import ForecastModel
 from forecaster.whatif.failures import worst_failures
 from forecaster.whatif.question import Demand, QuestionError
 from forecaster.whatif.traffic import crossing
@@ -221,9 +224,10 @@ def engineered(_):
     return measured(triangle(), routed_on=Change(metrics={"a>b": 99}).apply(triangle()))
 
 
-def no_metrics(_):
+def no_metrics(_, spur=G):
     bare = {"metric": None}
-    return without_flows(measured(triangle(ab=bare, ac=bare, cb=bare, cd=bare)))
+    small = bare | {"capacity_bps": spur}
+    return without_flows(measured(triangle(ab=bare, ac=bare, cb=bare, cd=small)))
 
 
 @pytest.mark.parametrize(
@@ -243,6 +247,36 @@ def no_metrics(_):
 def test_a_doubtful_input_makes_a_safe_drain_unknown(history, cause, spoil):
     found = answer(spoil(history), **AB)
     assert (found.verdict, found.causes) == ("unknown", [cause])
+
+
+def test_with_no_metrics_a_drain_is_safe_if_its_load_would_fit_on_any_link():
+    assert answer(no_metrics(None, spur=10 * G), **AB).verdict == "safe"
+
+
+def test_learnt_metrics_that_allow_a_congested_routing_make_it_unknown():
+    bare = {"metric": None}
+    detour = [*circuit("a", "e", **bare), *circuit("e", "b", capacity_bps=G, **bare)]
+    topology = triangle(*detour, ab=bare, ac=bare, cb=bare, cd=bare)
+    keys = tuple(topology.link_index)
+    by_c, by_e = ([metric if "e" in key else 10.0 for key in keys] for metric in (12.0, 8.0))
+
+    def verdict(*guesses):
+        learnt = LearntMetrics(keys, np.full(len(keys), np.nan), np.array(guesses))
+        model = ForecastModel(None, Knowledge(learnt))
+        history = measured(topology, {("a", "b"): 7 * G})
+        return judge(situation(history, model=model), question(**AB))
+
+    assert verdict(by_c, by_c, by_c).verdict == "safe"
+    assert verdict(by_c, by_c, by_e).causes == ["unknown_routing"]
+
+
+def test_a_matrix_is_judged_on_a_topology_with_no_history(history):
+    nothing = without_flows(silenced(history, "loads", None, slice(None))).between(NOW - 900, NOW)
+    assert answer(nothing, matrix=(Demand("a", "b", 8 * G),), **AB).verdict == "safe"
+    assert answer(nothing, matrix=(Demand("a", "b", 9.5 * G),), **AB).verdict == "unsafe"
+    assert answer(nothing, **AB).verdict == "unknown"
+    assert answer(nothing, nodes=("a",)).verdict == "unknown"
+    assert safest(situation(nothing), question(**AB), NOON, 2).verdict == "unknown"
 
 
 def test_a_doubt_about_a_link_that_the_drain_leaves_alone_does_not_count():
