@@ -9,6 +9,7 @@ from forecaster import drift
 from forecaster.comparison import trials
 from forecaster.scores import Outcomes
 from linkcast.terminal import counted
+from linkcast.text import rfc3339
 from netmodel.change import Change
 from netmodel.settings import DAY, HOUR, format_duration
 
@@ -39,9 +40,11 @@ def report(demands, history, undisturbed, settings, seed):
     period, rng = settings.scores.every, np.random.default_rng(seed)
     calm = _outcomes(undisturbed, history, 0, settings)
     readings = list(map(drift.reading, calm))
-    flags = _flags(readings, 0, period)
-    alerts = int((np.diff(flags, prepend=0) > 0).sum())
-    print(f"\nDrift alerts over {len(flags) * period // DAY} undisturbed days: {alerts}\n")
+    alerts = _alerts(readings, 0, period)
+    print(f"\nDrift alerts over {len(readings) * period // DAY} undisturbed days: {len(alerts)}")
+    for place, signs in alerts.items():
+        print(f"  {rfc3339(undisturbed[place].forecast.start)} {signs}")
+    print()
     print("| Shift | Cases | Raise the p90 APE by half | Of those, flagged in 6 h | Median delay |")
     print("|---|---|---|---|---|")
     ahead, behind = _WITHIN // period, settings.forecast.horizon // period
@@ -57,8 +60,8 @@ def report(demands, history, undisturbed, settings, seed):
             after, before = (Outcomes.join(o).scores() for o in (seen, calm[place : place + ahead]))
             if after.p90_ape >= _REAL_RISE * before.p90_ape:
                 real += 1
-                raised = _flags([*readings[:place], *map(drift.reading, seen)], place, period)
-                delays += [period * (raised.index(1) + 1)] if any(raised) else []
+                raised = _alerts([*readings[:place], *map(drift.reading, seen)], place, period)
+                delays += [period * (min(raised) - place + 1)] if raised else []
         delay = format_duration(np.median(delays)) if delays else ""
         print(
             f"| {shift.__name__.replace('_', ' ')} | {_CASES} | {real} | {len(delays)} | {delay} |"
@@ -99,9 +102,12 @@ def _outcomes(found, history, first, settings):
     return periods
 
 
-def _flags(readings, first, period):
-    flags = [0]
-    for count in range(first + 1, len(readings) + 1):
-        known = readings[:count][-drift.KEPT :]
-        flags.append(int(bool(drift.findings(known, period, None, flags[-1]))))
-    return flags[1:]
+def _alerts(readings, first, period):
+    """The readings from `first` on at which an alert fires, with what it found."""
+    fired, drifting = {}, False
+    for place in range(first, len(readings)):
+        found = drift.findings(readings[: place + 1][-drift.KEPT :], period, None, drifting)
+        if found and not drifting:
+            fired[place] = found
+        drifting = bool(found)
+    return fired

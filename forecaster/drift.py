@@ -25,15 +25,15 @@ class Sign(NamedTuple):
 
 # A burst hits a few links in one direction, and so moves the p90 APE far more than the others.
 SIGNS = {
-    "p90_ape": Sign("errors are far larger than usual", 0.1, 1.5, 8),
-    "median_error": Sign("most forecasts are further off than usual", 0.05, 2, 3),
-    "under_and_over": Sign("some links are forecast far too low and others too high", 0.1, 2, 4.5),
+    "p90_ape": Sign("errors are far larger than usual", 0.1, 1.5, 9),
+    "median_error": Sign("most forecasts are further off than usual", 0.05, 2, 3.75),
+    "under_and_over": Sign("some links are forecast far too low and others too high", 0.1, 2, 3.75),
     "behind_baseline": Sign("the baseline does much better", 1.5, 1.5, 4),
 }
 KEPT = 672  # readings that say what is usual: two weeks by default
 _FEWEST = 48
-_LASTING, _LASTING_READINGS = 4 * HOUR, (4, 8)
-_CLEARED = 0.8
+_LASTING, _LASTING_READINGS = 5 * HOUR, (4, 10)
+_CLEARED, _CALM_READINGS = 0.8, 4
 
 
 class Finding(NamedTuple):
@@ -47,7 +47,7 @@ def reading(outcomes: Outcomes) -> dict[str, float]:
     own, baseline = (np.log1p(e.clip(-0.99, 99)) for e in (outcomes.error, outcomes.baseline_error))
     under, over = np.quantile(own, [0.1, 0.9]).tolist()
     # New forecasts follow a shift in level at once, so only the oldest show it for long.
-    oldest = outcomes.error[outcomes.lead == outcomes.lead.max()]
+    oldest = outcomes.error[outcomes.ahead >= 0.8 * outcomes.ahead.max()]
     return {
         "p90_ape": float(np.quantile(abs(oldest), 0.9)),
         "median_error": float(np.median(abs(own))),
@@ -73,7 +73,7 @@ def findings(
         usual, high = np.quantile(held[:-lasting], [0.5, 0.9]).tolist()
         expected = max(usual, validation or 0) if name == "p90_ape" else usual
         limit = max(sign.least, sign.rise * expected, usual + sign.spreads * (high - usual))
-        level = float(values[-lasting // 2 :].mean() if drifting else held[-1])
+        level = float(values[-_CALM_READINGS:].mean() if drifting else held[-1])
         if level > limit * (_CLEARED if drifting else 1):
             found[name] = Finding(level, usual, limit)
     return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +53,7 @@ class Outcomes:
     """Forecast points whose actuals are known, as parallel arrays."""
 
     time: NDArray[np.int64]  # the start of the bin that was forecast
-    lead: NDArray[np.int8]  # its class
+    ahead: NDArray[np.int32]  # seconds from the forecast's start to that bin's end
     error: NDArray[np.float32]  # (forecast - actual) / actual
     baseline_error: NDArray[np.float32]
     above: NDArray[np.int8]  # how many of the quantiles the actual was above
@@ -75,13 +76,18 @@ class Outcomes:
         scored = (actual >= floor) & np.isfinite(layers[0]) & np.isfinite(layers[1])
         bins, found, forecast = np.nonzero(scored)[0] + skipped, actual[scored], layers[:, scored]
         error, baseline_error = forecast[:2] / found - 1
-        lead = lead_classes(skipped + len(actual), step).astype(np.int8)[bins]
+        ahead = ((bins + 1) * step).astype(np.int32)
         above = (found > forecast[2:]).sum(0, np.int8)
-        return cls(start + bins * step, lead, error, baseline_error, above)
+        return cls(start + bins * step, ahead, error, baseline_error, above)
 
     @classmethod
     def join(cls, parts: Sequence[Outcomes]) -> Outcomes:
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    @cached_property
+    def lead(self) -> NDArray[np.int64]:
+        """The lead-time class."""
+        return np.searchsorted(LEADS, self.ahead)
 
     def where(self, chosen: NDArray[np.bool_]) -> Outcomes:
         return Outcomes(*(getattr(self, field.name)[chosen] for field in fields(self)))

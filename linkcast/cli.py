@@ -39,7 +39,7 @@ def main() -> None:
     try:
         sys.exit(application()(standalone_mode=False))
     except typer.TyperException as error:  # left alone, a mistyped option would exit with 2
-        getattr(error, "show", lambda: print(error, file=sys.stderr))()
+        error.show() if hasattr(error, "show") else print(error, file=sys.stderr)
         sys.exit(FAILED)
     except Exception as error:
         if (message := _explain(error)) is None:

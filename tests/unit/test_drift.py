@@ -31,17 +31,17 @@ def signs(later, validation=None, drifting=False):
         ({"baseline_spread": 0.01}, "behind_baseline"),
     ],
 )
-def test_a_change_is_drift_only_once_it_has_lasted_four_hours(change, sign):
-    assert signs(readings(7, **change)) == set()
-    assert sign in signs(readings(8, **change))
+def test_a_change_is_drift_only_once_it_has_lasted_five_hours(change, sign):
+    assert signs(readings(9, **change)) == set()
+    assert sign in signs(readings(10, **change))
 
 
 def test_errors_that_the_models_validation_foresaw_are_not_drift():
-    three_links_off = list(readings(8, shift=np.r_[[-0.3] * 3, [0] * 17]))
+    three_links_off = list(readings(10, shift=np.r_[[-0.3] * 3, [0] * 17]))
     assert signs(three_links_off, validation=0.25) == set()
 
 
 def test_one_calm_period_does_not_end_drift_but_recovery_does():
-    shifted = list(readings(8, shift=0.3))
+    shifted = list(readings(10, shift=0.3))
     assert signs([*shifted, *readings(1)], drifting=True)
     assert not signs([*shifted, *readings(4)], drifting=True)
