@@ -1,6 +1,7 @@
 // The drain planner: choose what goes out and when, see the verdict, and book it.
 
-import { all, get, post, request } from "./api.js";
+import { all, get, post } from "./api.js";
+import { KINDS, bookingForm, bookingList } from "./bookings.js";
 import {
   button,
   card,
@@ -15,13 +16,12 @@ import {
   remember,
   when,
 } from "./dom.js";
-import { clock, duration, iso, seconds } from "./format.js";
+import { iso, seconds } from "./format.js";
 import { noTopology } from "./page-map.js";
 import { number, table, text } from "./table.js";
 import { banner, consequences, verdictBadge } from "./verdict.js";
 import { Weathermap, legend, nameBox } from "./weathermap.js";
 
-const KINDS = { links: "link", circuits: "circuit", nodes: "node", sites: "site", srlgs: "SRLG" };
 const HOUR = 3600;
 const SEARCHED_DAYS = 7;
 const forInput = (time) => iso(time).slice(0, 16);
@@ -70,7 +70,8 @@ class Planner {
     Object.assign(this, { map, now: seconds(status.now), booking: null });
     this.out = Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, query.getAll(kind)]));
     [this.chips, this.result] = [h(".row"), h(".stack")];
-    this.bookings = later(() => this.listBookings());
+    this.bookings = h("div");
+    load(this.bookings, () => this.listBookings());
     const onpick = ({ link, node }) =>
       link
         ? this.toggle("links", link.inbound ? link.link.slice(0, -":in".length) : link.link)
@@ -153,12 +154,8 @@ class Planner {
     const chips = Object.entries(this.out).flatMap(([kind, names]) =>
       names.map((name) => chip(kind, name)),
     );
-    const leave = () => {
-      this.booking = null;
-      this.changed();
-    };
     const editing =
-      this.booking && button([hint("editing"), this.booking.id, " ×"], leave, ".chip");
+      this.booking && button([hint("editing"), this.booking.id, " ×"], () => this.leave(), ".chip");
     this.submit.disabled = !chips.length && !editing;
     fill(
       this.chips,
@@ -179,6 +176,15 @@ class Planner {
     this.length.value = `${Math.ceil((seconds(booking.end) - seconds(booking.start)) / 60)}m`;
     this.changed();
     this.check();
+  }
+
+  leave() {
+    this.booking = null;
+    this.changed();
+  }
+
+  listBookings() {
+    return bookingList(this.bookings, this.open.bind(this), this.leave.bind(this));
   }
 
   check() {
@@ -202,6 +208,7 @@ class Planner {
           ? { maintenance: id }
           : { ...this.out, start, duration: length, growth: this.growth.value },
       );
+    const relist = () => load(this.bookings, () => this.listBookings());
     const build = async () => {
       const answer = await post("whatif", question);
       requestAnimationFrame(() => this.result.scrollIntoView({ behavior: "smooth" }));
@@ -218,7 +225,7 @@ class Planner {
         consequences(
           answer,
           this.map,
-          h(".halves", windows, card("Book it", this.bookingForm(change, answer))),
+          h(".halves", windows, card("Book it", bookingForm(change, answer, this.booking, relist))),
         ),
       ];
     };
@@ -245,80 +252,5 @@ class Planner {
     return windows.length
       ? table(columns, windows)
       : empty("No window fits", "Try a shorter duration.");
-  }
-
-  bookingForm(change, { verdict, start, end }) {
-    const name = h("input", {
-      required: true,
-      maxlength: 200,
-      value: this.booking?.id,
-      readonly: Boolean(this.booking),
-      placeholder: "Such as a ticket number",
-    });
-    const outcome = h("div");
-    const book = async () => {
-      const { id } = await post(
-        "maintenance",
-        { ...change, id: name.value.trim(), start, end },
-        { replace: Boolean(this.booking) },
-      );
-      load(this.bookings, () => this.listBookings());
-      return h(
-        ".notice.good",
-        { role: "status" },
-        `Booked ${id} for ${clock(start)} UTC. Forecasts now follow it, and it is rechecked as it approaches.`,
-      );
-    };
-    const onsubmit = (event) => {
-      event.preventDefault();
-      load(outcome, book, "Booking…");
-    };
-    const submit = h(
-      verdict === "safe" ? "button.primary" : "button",
-      `${this.booking ? "Rebook" : "Book"}${verdict === "safe" ? "" : " anyway"}`,
-    );
-    return h(
-      "form.stack.padded",
-      { onsubmit },
-      h(".row.book", h("label", "Name", name), submit),
-      outcome,
-    );
-  }
-
-  async listBookings() {
-    const { items } = await all("maintenance");
-    if (!items.length)
-      return empty(
-        "Nothing is booked",
-        "Check a drain above and book it, or send windows to the `linkcast.maintenance` topic.",
-      );
-    const work = (booking) =>
-      [
-        ...Object.entries(KINDS).flatMap(([kind, word]) =>
-          booking[kind].map((name) => `${word} ${name}`),
-        ),
-        ...Object.keys(booking.metrics).map((name) => `metric of ${name}`),
-        ...Object.keys(booking.capacities).map((name) => `capacity of ${name}`),
-      ].join(", ");
-    const cancel = (id) => async () => {
-      await request("DELETE", "maintenance", { id });
-      this.booking = null;
-      this.changed();
-      return this.listBookings();
-    };
-    const actions = (id, booking) => [
-      button("Open", () => this.open(booking)),
-      " ",
-      button("Cancel", () => confirm(`Cancel ${id}?`) && load(this.bookings, cancel(id))),
-    ];
-    const columns = [
-      text("Name", "id"),
-      text("Work", work),
-      text("Start (UTC)", "start", when),
-      number("Duration", ({ start, end }) => seconds(end) - seconds(start), duration),
-      text("Last verdict", ({ verdict }) => verdict?.verdict, verdictBadge),
-      number("", "id", actions),
-    ];
-    return table(columns, items, 10);
   }
 }
