@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from graphstore.database import Lock, Store, cursor, lock, sql, sql_many
-from graphstore.series import binning, bins, counters
+from graphstore.series import arrays, binning, bins, counters
 from graphstore.series.binning import Cells
 from graphstore.series.measures import MEASURES, Samples
 from netmodel.settings import HOUR
@@ -91,26 +91,66 @@ def _fold_some(connection: Connection, store: Store, now: float) -> bool:
 def _changes(connection: Connection, name: str, fresh: Samples, ids: list[int], step: int) -> Cells:
     """The bins whose values change when `fresh` joins the samples folded before."""
     measure = MEASURES[name]
-    margin = counters.context(step) if measure.reduction == "rate" else 0
-    since = float(fresh["time"].min() // step * step - margin)
-    until = float(fresh["time"].max() // step * step + step + margin)
-    found = cursor(connection).execute(
-        """select samples from inbox
-           where measure = %s and folded_at is not null and id <> all(%s)
-               and last_time >= to_timestamp(%s) and first_time <= to_timestamp(%s)""",
-        (name, ids, since, until),
-    )
-    old = np.frombuffer(b"".join(samples for (samples,) in found), measure.dtype)
-    reduce: Callable[[Samples, int], Cells] = partial(counters.rates, wraps=measure.wraps)
-    if measure.reduction != "rate":
+    reduce: Callable[[Samples, int], Cells]
+    if measure.reduction == "rate":
+        reduce = partial(counters.rates, wraps=measure.wraps)
+        old = _neighbours(connection, name, fresh, ids, step)
+    else:
         reduce = binning.means if measure.reduction == "mean" else binning.totals
+        old = _folded(connection, name, fresh, ids, step)
     if not len(old):
         return reduce(fresh, step)
-    old = binning.distinct(old[(old["time"] >= since) & (old["time"] <= until)])
-    if measure.reduction == "rate":
-        old = counters.near(old, fresh, step)
     together = binning.distinct(np.concatenate([old, fresh]))
     return reduce(together, step).changed_from(reduce(old, step))
+
+
+def _folded(
+    connection: Connection,
+    name: str,
+    fresh: Samples,
+    ids: list[int],
+    step: int,
+    margins: tuple[int, int] = (0, 0),
+) -> Samples:
+    """Earlier samples of its series, in the bins that `fresh` spans and the margins around."""
+    since = float(fresh["time"].min() // step * step - margins[0])
+    until = float(fresh["time"].max() // step * step + step + margins[1])
+    found = cursor(connection).execute(
+        """select samples from inbox
+           where measure = %s and folded_at is not null and id <> all(%s::bigint[])
+               and last_time >= to_timestamp(%s) and first_time <= to_timestamp(%s)""",
+        (name, arrays.literal(ids), since, until),
+    )
+    old = np.frombuffer(b"".join(samples for (samples,) in found), MEASURES[name].dtype)
+    if not len(old):
+        return old
+    old = old[np.isin(old["series"], fresh["series"])]
+    return binning.distinct(old[(old["time"] >= since) & (old["time"] <= until)])
+
+
+def _neighbours(
+    connection: Connection, name: str, fresh: Samples, ids: list[int], step: int
+) -> Samples:
+    """The counter readings that the changed bins depend on.
+
+    Only slow polls need hours of them, so look further back for just the series that run out.
+    """
+    context, parts = counters.context(step), []
+    for back in (context // 12, context // 4, context):
+        old = _folded(connection, name, fresh, ids, step, (back, context))
+        needed = counters.near(old, fresh, step)
+        if back < context:
+            size = fresh["series"][-1] + 1
+            usable = counters.near(old, old, step)
+            had, used = (np.bincount(s["series"], minlength=size) for s in (usable, needed))
+            needed, fresh = (
+                needed[(had > used)[needed["series"]]],
+                fresh[(had == used)[fresh["series"]]],
+            )
+        parts.append(needed)
+        if not len(fresh):
+            break
+    return binning.distinct(np.concatenate(parts))
 
 
 def purge(connection: Connection, store: Store, now: float) -> None:
