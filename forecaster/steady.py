@@ -26,6 +26,11 @@ class SteadyTraffic:
     shares: sparse.csr_array
     topology: Topology
 
+    @classmethod
+    def without_flows(cls, loads: Series[str], topology: Topology) -> SteadyTraffic:
+        no_flows: Series[Pair] = Series(loads.start, loads.step, (), loads.values[:, :0])
+        return cls(loads, no_flows, sparse.csr_array((0, len(loads.keys))), topology)
+
     def narrowed(self, columns: NDArray[np.int64], most_demands: int) -> SteadyTraffic:
         """These columns, and the largest of the demands that cross them."""
         shares, flows = self.shares[:, columns], self.demands.values

@@ -17,7 +17,7 @@ from forecaster.rgcn.seasons import PROFILES, RHYTHMS, profiles, rhythms
 from netmodel.settings import DAY, HOUR
 
 ANCHORS = 16
-FEATURES = 64 + len(RHYTHMS)
+FEATURES = 72 + len(RHYTHMS)
 DEMAND_FEATURES = 12
 CHANGES = PROFILES + 4 + len(RHYTHMS)
 LEADS = 3
@@ -58,7 +58,7 @@ class Inputs:
     sizes: Floats
 
     @classmethod
-    def of(cls, past: Past, flows: Past, origins: Indices, block: int) -> Inputs:
+    def of(cls, past: Past, flows: Past, origins: Indices, block: int, idle: float) -> Inputs:
         """`origins` rise. `past` holds the shared cycle, and `flows` ends where it does."""
         day, slot = past.slots_in(DAY), origins // past.width
         first = int(slot[0]) - day
@@ -74,9 +74,12 @@ class Inputs:
         hours = quantiles(past.window(origins, past.bins_in(6 * HOUR), 36), _LEVELS)
         today = quantiles(past.window(origins, past.bins_in(DAY)), _LEVELS)
         week = quantiles(past.window(origins, past.bins_in(7 * DAY), 84), _LEVELS)
+        weeks = past.window(origins, past.bins_in((28 if past.holds(30 * DAY) else 11) * DAY), 96)
+        month = quantiles(weeks, (0.02, 0.07, 0.5, 0.9, 0.98))
         centre = fill(hours[2], fill(hour[2], fill(today[2], week[2])))
         if np.isnan(centre).any():
             centre = fill(centre, zeroed(median(past.slots.T)))
+        busy = np.log(np.append(past.floor + idle, 1), dtype=np.float32)
         spread = fill((today[3] - today[1] + week[3] - week[1]) / 2, 0.3) + 0.05
 
         departure, expected = lately - usual, now[..., 0]
@@ -88,7 +91,7 @@ class Inputs:
         ]
         anchors = [bins[..., 0], median(bins[..., :3]), *hour[:3], today[0], week[0], week[2]]
         anchors += [expected, now[..., 1], *(expected + offset for offset in offsets)]
-        others = [*hour[3:], *hours[[0, 1, 3, 4]], *today[1:], *week[[1, 3, 4]]]
+        others = [*hour[3:], *hours[[0, 1, 3, 4]], *today[1:], *week[[1, 3, 4]], *month]
         others += [mean(usual[..., : day // 4 + 1]), mean(usual)]
         recent_slots = past.slots_at(slot[:, None] - 1 - np.arange(6)).swapaxes(1, 2)
         parts = [np.stack(anchors + others, -1), bins[..., 1:6], recent_slots, now[..., 2:]]
@@ -115,6 +118,8 @@ class Inputs:
             _agreement(shape, shape[:, -1:]),
             *(np.isnan(part) for part in (bins[..., 0], expected, weekly, hours[2])),
             np.isnan(bins).mean(-1),
+            *(zeroed(np.exp(-np.maximum(level - busy, 0) / 2)) for level in (centre, week[0])),
+            (weeks < busy[:, None]).mean(-1),
             np.isnan(usual).mean(-1),
             np.full_like(centre, np.log(past.step / 900).clip(-3, 3) / 2),
         ]

@@ -6,15 +6,19 @@ backwards, and with its demands resized and sent along one another's paths, as a
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
 from forecaster.rgcn.graph import Graph, ends_of, graph_of
-from forecaster.rgcn.inputs import Batch, Inputs
+from forecaster.rgcn.inputs import Inputs
+from forecaster.rgcn.loss import loss
+from forecaster.rgcn.network import Network
 from forecaster.rgcn.past import Floats, Indices, Past, mean, zeroed
 from forecaster.steady import SteadyTraffic
+from gnn.training import Progress, Schedule, fit
 from netmodel.settings import HOUR
 
 _MOST_SERIES, _MOST_DEMANDS = 128, 256  # in one lesson: a large network is taught in parts
@@ -29,13 +33,13 @@ class Lesson:
     graph: Graph
     inputs: Inputs
     block: int
+    idle: float
 
     @classmethod
     def of(
         cls,
         traffic: SteadyTraffic,
-        block: int,
-        examples: int,
+        block: int, idle: float, examples: int,
         rng: np.random.Generator,
         ring: bool = True,
     ) -> Lesson:
@@ -50,21 +54,40 @@ class Lesson:
         first = end - bins + max(1, min(past.bins_in(6 * HOUR), bins // 8))
         origins = np.arange(end - stride, min(first, end - stride) - 1, -stride)
         origins = rng.permutation(origins)[: max(1, examples // len(traffic.loads.keys))]
-        return cls(graph_of(traffic), Inputs.of(past, flows, np.sort(origins), block), block)
+        return cls(graph_of(traffic), Inputs.of(past, flows, np.sort(origins), block, idle), block, idle)
 
-    def draw(self, rng: np.random.Generator) -> tuple[Batch, torch.Tensor]:
-        """A batch, and the logs that followed: [series, origin, lead]."""
+    def draw(self, network: Network, rng: np.random.Generator) -> torch.Tensor:
+        """The loss on a batch."""
         past, origins = self.inputs.past, self.inputs.origins
         chosen = rng.integers(len(origins), size=max(4, _EXAMPLES // len(past.floor)))
         count = min(_LEADS, self.block)
         places = (np.arange(count) + rng.random((len(chosen), count))) / count
         leads = (places**1.25 * self.block).astype(np.int64)  # things change fastest early on
         actual = past.bins_at(origins[chosen, None] + leads)[..., :-1]
-        return self.inputs.batch(chosen, leads), torch.from_numpy(actual).permute(2, 0, 1)
+        batch, idle = self.inputs.batch(chosen, leads), np.log(past.floor + self.idle)
+        return loss(
+            network(self.graph, batch),
+            torch.from_numpy(actual).permute(2, 0, 1),
+            batch.spread,
+            torch.from_numpy(idle)[:, None, None],
+        )
+
+
+def teach(
+    network: Network,
+    lessons: Sequence[Lesson],
+    schedule: Schedule,
+    seed: int,
+    progress: Progress | None = None,
+) -> float:
+    def batch_loss(rng: np.random.Generator) -> torch.Tensor:
+        return lessons[int(rng.integers(len(lessons)))].draw(network, rng)
+
+    return fit(network, batch_loss, schedule, seed, progress)
 
 
 def lessons_from(
-    traffic: SteadyTraffic, block: int, count: int, rng: np.random.Generator
+    traffic: SteadyTraffic, block: int, idle: float, count: int, rng: np.random.Generator
 ) -> list[Lesson]:
     lessons = []
     for index in range(count):
@@ -75,7 +98,7 @@ def lessons_from(
         stop = len(part.loads.values) - min(index // 2, len(part.loads.values) // 50)
         rows = slice(stop - 1, None, -1) if index % 2 else slice(stop)
         part = _with(part, part.loads.values[rows], part.demands.values[rows])
-        lessons.append(Lesson.of(part, block, _KEPT, rng))
+        lessons.append(Lesson.of(part, block, idle, _KEPT, rng))
     return lessons
 
 
@@ -95,18 +118,15 @@ def _neighbourhood(traffic: SteadyTraffic, rng: np.random.Generator) -> Indices:
 
 
 def _remixed(traffic: SteadyTraffic, rng: np.random.Generator) -> SteadyTraffic:
-    loads, flows = traffic.loads.values, traffic.demands.values
-    if flows.shape[1] >= 8 and np.isfinite(flows).mean() > 0.8:
-        # Sizes are evened out a little, or the largest demand would be all that most links show.
-        size = zeroed(mean(flows, 0)) + 1e-9
-        scale = (size / size.mean()) ** -0.3 * rng.lognormal(0, 0.7, len(size))
-        flows = (flows * np.asarray(scale, np.float32))[:, rng.permutation(len(size))]
-        mixed = np.asarray(flows @ traffic.shares.astype(np.float32))
-        loads = np.where(traffic.shares.sum(0) > 0, mixed, loads)
-    else:
-        share = (rng.random(loads.shape[1]) ** 3).astype(np.float32)
-        loads = loads + zeroed(loads[:, rng.permutation(len(share))]) * share
-    return _with(traffic, loads, flows)
+    flows = traffic.demands.values
+    if flows.shape[1] < 8 or np.isfinite(flows).mean() < 0.8:
+        return traffic
+    # Sizes are evened out a little, or the largest demand would be all that most links show.
+    size = zeroed(mean(flows, 0)) + 1e-9
+    scale = (size / size.mean()) ** -0.3 * rng.lognormal(0, 0.7, len(size))
+    flows = (flows * np.asarray(scale, np.float32))[:, rng.permutation(len(size))]
+    routed = np.asarray(flows @ traffic.shares.astype(np.float32))
+    return _with(traffic, np.where(traffic.shares.sum(0) > 0, routed, traffic.loads.values), flows)
 
 
 def _with(traffic: SteadyTraffic, loads: Floats, flows: Floats) -> SteadyTraffic:

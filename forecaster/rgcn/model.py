@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from forecaster.rgcn.network import Network
 from gnn.weights import CorruptModelError, pack, unpack
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,9 +16,10 @@ class RgcnModel:
     step: int
     horizon: int  # in steps
     block: int  # steps forecast at once
+    idle: float  # the point forecast aims at the loads above this
 
     def to_bytes(self) -> bytes:
-        sizes = {"step": self.step, "horizon": self.horizon, "block": self.block}
+        sizes = {"step": self.step, "horizon": self.horizon, "block": self.block, "idle": self.idle}
         return pack(self.network.state_dict(), {"format": FORMAT, **sizes})
 
     @classmethod

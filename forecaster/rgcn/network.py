@@ -40,7 +40,7 @@ class Network(nn.Module):
         self.timing = nn.Linear(LEADS, _HEAD, bias=False)
         self.season = nn.Linear(CHANGES, _HEAD, bias=False)
         self.hidden = nn.Linear(_HEAD, _HEAD)
-        self.head = nn.Linear(_HEAD, ANCHORS + CHANGES + 5)
+        self.head = nn.Linear(_HEAD, ANCHORS + CHANGES + 6)
         with torch.no_grad():
             self.hear.weight.zero_()
             self.head.weight.mul_(0.1)
@@ -79,12 +79,12 @@ class Network(nn.Module):
         hidden = self.state(state)[:, :, None] + self.timing(batch.leads) + self.season(changes)
         hidden = functional.silu(hidden)
         hidden = hidden + functional.silu(self.hidden(hidden))
-        choice, weights, rest = self.head(hidden).split([ANCHORS, CHANGES, 5], -1)
-        shift, aim, *gaps = rest.unbind(-1)
+        choice, weights, rest = self.head(hidden).split([ANCHORS, CHANGES, 6], -1)
+        shift, aim, lift, *gaps = rest.unbind(-1)
         level = batch.centre + (choice.softmax(-1) * batch.anchors[:, :, None]).sum(-1)
         median = level + spread * ((weights * changes).sum(-1) + 0.3 * shift)
         below, above, beyond = (spread * gap.clamp(max=4).exp() for gap in gaps)
         upper = median + above
-        return torch.stack(
-            [median - below, median, upper, upper + 2 * beyond, median + spread * aim], -1
-        )
+        # A link that is often idle is judged on its busy bins, which may lie far above the median.
+        point = median + spread * aim + above.detach() * torch.sigmoid(2 * lift - 3)
+        return torch.stack([median - below, median, upper, upper + 2 * beyond, point], -1)

@@ -105,6 +105,9 @@ class Past:
         weeks = max(2, -(-len(self.slots) // self.slots_in(7 * DAY)))
         return replace(self, ring=self.slots_in(weeks * 7 * DAY))
 
+    def holds(self, seconds: float) -> bool:
+        return self.slots_in(seconds) <= (self.ring or len(self.slots))
+
     def slots_in(self, seconds: float) -> int:
         return max(1, round(seconds / (self.width * self.step)))
 
@@ -120,7 +123,7 @@ class Past:
 
     def window(self, origins: Indices, bins: int, most: int = 48) -> Floats:
         """[origin, series, lag]: the last bins, newest first, thinned to about `most`."""
-        lags = np.arange(1, bins + 1, max(1, bins // most))
+        lags = np.arange(1, bins + 1, bins // most | 1)  # odd, to miss the even rhythms
         return self.bins_at(origins[:, None] - lags).swapaxes(1, 2)
 
     def days_before(self, slots: Indices, days: Sequence[int]) -> Floats:

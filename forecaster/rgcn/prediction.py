@@ -71,14 +71,8 @@ def _slide(model: RgcnModel, traffic: SteadyTraffic, past: Past, logs: Floats) -
 
 def _block(model: RgcnModel, graph: Graph, past: Past, flows: Past) -> Floats:
     """[output, lead, series]."""
-    inputs = Inputs.of(past.with_shared(), flows, np.array([len(past.logs)]), model.block)
+    inputs = Inputs.of(past.with_shared(), flows, np.array([len(past.logs)]), model.block, model.idle)
     with torch.inference_mode():
         batch = inputs.batch(np.array([0]), np.arange(model.block)[None])
         outputs: Floats = model.network(graph, batch)[:, 0].numpy().T.copy()
     return outputs
-
-
-def predict(
-    model: RgcnModel | None, traffic: SteadyTraffic, steps: int
-) -> tuple[Forecast[str], None]:
-    return forecast(model, traffic, steps), None

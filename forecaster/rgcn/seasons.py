@@ -25,7 +25,8 @@ def profiles(past: Past, slots: Indices, block: int) -> Floats:
     reach = past.slots_in(_SMOOTHING)
     # Smoothing looks ahead, so late in a long block yesterday would reach past the origin.
     nearest = 1 if block + 4 * reach * past.width <= past.bins_in(DAY) else 2
-    weeks = [day for day in (14, 21, 28) if not past.ring or past.slots_in(day * DAY) < past.ring]
+    # A week that reached the future's time of day but not the present's would read as a change.
+    weeks = [d for d in (14, 21, 28) if past.holds((d + 1) * DAY)]
     days = [*range(nearest, _DAYS + 1), *weeks]
     weekly = np.array(days) % 7 == 0
     seen = past.days_before(slots, days)

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import sparse
 
+from bench.forecast_cases import Case
 from forecaster.forecast import LEVELS
 from forecaster.rgcn import RgcnModel, forecast, train
 from forecaster.rgcn.inputs import Inputs
 from forecaster.rgcn.past import Past
+from forecaster.rgcn.pretraining import pretrain
 from forecaster.settings import RgcnSettings
 from forecaster.steady import SteadyTraffic
+from gnn.training import Schedule
 from gnn.weights import CorruptModelError, pack
 from netmodel.routing import route
 from netmodel.series import Series
@@ -50,9 +52,16 @@ def with_loads(traffic, values):
 def alone(values, step=STEP):
     """Interfaces with no topology and no flows."""
     keys = tuple(f"port{column}" for column in range(values.shape[1]))
-    loads = Series(0, step, keys, values.astype(np.float32))
-    no_flows = Series(0, step, (), loads.values[:, :0])
-    return SteadyTraffic(loads, no_flows, sparse.csr_array((0, len(keys))), Topology())
+    return SteadyTraffic.without_flows(Series(0, step, keys, values.astype(np.float32)), Topology())
+
+
+def after(traffic, origins):
+    return np.stack([traffic.loads.values[origin : origin + HORIZON] for origin in origins])
+
+
+def p90_ape(model, traffic, origins):
+    points = [forecast(model, until(traffic, origin), HORIZON).point for origin in origins]
+    return np.quantile(abs(points / after(traffic, origins) - 1), 0.9)
 
 
 def assert_sound(made):
@@ -75,21 +84,45 @@ def traffic(whole):
 
 @pytest.fixture(scope="module")
 def model(traffic):
-    return train(traffic, HORIZON, RgcnSettings(effort=0.4), seed=1)
+    return train(traffic, HORIZON, RgcnSettings(effort=0.2), seed=1)
 
 
 def test_on_unseen_days_it_beats_the_baseline_and_its_upper_quantile_covers(whole, traffic, model):
     origins = range(len(traffic.loads.values), len(whole.loads.values) - HORIZON, 11)
-    actual = np.stack([whole.loads.values[origin : origin + HORIZON] for origin in origins])
+    upper = [forecast(model, until(whole, origin), HORIZON).quantile(0.9) for origin in origins]
+    assert p90_ape(model, whole, origins) < p90_ape(None, whole, origins)
+    assert 0.85 < (after(whole, origins) <= upper).mean() < 0.95
+
+
+def test_a_first_day_teaches_enough_to_beat_the_baseline_on_the_second_and_third(whole):
+    day = DAY // STEP
+    first = train(until(whole, day * 7 // 8), HORIZON, RgcnSettings(), 0)
+    origins = range(day, 3 * day, 7)
+    assert p90_ape(first, whole, origins) < p90_ape(None, whole, origins)
+
+
+@pytest.mark.parametrize("name", ["abilene:2004-05-15", "esnet:2018-06-01", "isp-link:2005-06-08"])
+def test_on_real_traffic_it_beats_the_baseline(shared, name):
+    case = Case.named(name)
+    case = replace(case, traffic=case.between(0, case.window + 3 * DAY // case.traffic.loads.step))
     learnt, plain = (
-        [forecast(m, until(whole, o), HORIZON) for o in origins] for m in (model, None)
+        case.scores([made.point for made in case.forecasts(model)]).p90_ape
+        for model in (case.train(RgcnSettings(effort=0.1)), None)
     )
+    assert learnt < 0.9 * plain
 
-    def p90(made):
-        return np.quantile(abs(np.stack([one.point for one in made]) / actual - 1), 0.9)
 
-    assert p90(learnt) < p90(plain)
-    assert 0.85 < (actual <= np.stack([one.quantile(0.9) for one in learnt])).mean() < 0.95
+def test_a_network_too_large_for_one_lesson_is_taught_in_parts(traffic):
+    loads = np.tile(traffic.loads.values[-200:], 30) * np.arange(1, 301)
+    large, wanted = alone(loads), np.arange(300) > 296
+    made = forecast(train(large, HORIZON, BRIEF, 0), large, HORIZON, wanted)
+    assert made.keys == ("port297", "port298", "port299")
+    np.testing.assert_allclose(made.point[0], loads[-1, wanted], rtol=0.3)
+
+
+def test_pretraining_runs_on_its_made_up_networks(traffic):
+    model = pretrain(4, Schedule(4))
+    assert_sound(forecast(replace(model, step=STEP, horizon=6, block=6), traffic, 6))
 
 
 def test_a_seed_gives_the_same_model_and_another_seed_another(traffic):
@@ -125,7 +158,7 @@ def test_training_inputs_hold_nothing_of_the_block_that_they_forecast(step, bloc
 
     for index, origin in enumerate(origins):
         seen, changed = (
-            Inputs.of(*pasts, origins, block).batch(np.array([index]), np.arange(block)[None])
+            Inputs.of(*pasts, origins, block, 1e6).batch(np.array([index]), np.arange(block)[None])
             for pasts in ((past, flows), (blinded(past, origin), blinded(flows, origin)))
         )
         for one, other in zip(seen, changed, strict=True):
