@@ -66,6 +66,7 @@ def compare(name):
 
 def main():
     rows = []
+    compare("polska")  # so that neither side pays for first calls
     for name in _NETWORKS:
         print(name, file=sys.stderr, flush=True)
         rows.append(compare(name))

@@ -35,7 +35,7 @@ def measure(store, settings, network, end):
         def ask(**more):
             request = {"circuits": [str(next(circuits))], "duration": "6h", **more}
             began = time.perf_counter()
-            client.post(f"{url}/v1/whatif", json=request, timeout=600).raise_for_status()
+            client.post(f"{url}v1/whatif", json=request, timeout=600).raise_for_status()
             return time.perf_counter() - began
 
         started = ask()
