@@ -67,6 +67,12 @@ class Outlook:
             return self.loads
         return Scenarios(self.scenarios.survey, None).following(self._ahead, self.steps)
 
+    def prepare(self) -> None:
+        """Do ahead of time the work that all what-ifs share."""
+        survey = self.scenarios.survey
+        self.scenarios.on(survey.current, self.steps)
+        survey.surprises(survey.epochs[0])
+
     @cached_property
     def _ahead(self) -> Timeline:
         past = self.scenarios.survey.history.loads
