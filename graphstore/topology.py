@@ -13,6 +13,7 @@ from graphstore import facts, igp, inventory, ports
 from graphstore.facts import Fact
 from graphstore.identity import identity_of
 from graphstore.inventory import Inventory
+from graphstore.names import plain_interface
 from netmodel.change import Booking, Change
 from netmodel.timeline import Timeline
 from netmodel.topology import Link, Node, Topology
@@ -73,7 +74,8 @@ class NetworkState:
         if gone or (kind == "link" and "src" not in fields):
             entities.pop(name, None)
             if gone and kind == "link":
-                self.retired |= {("", name), (fields.get("src"), fields.get("interface"))}
+                port = fields.get("src"), plain_interface(fields.get("interface") or "")
+                self.retired |= {("", name), port}
         elif kind == "link":
             entities[name] = msgspec.convert(fields, Link)
         else:

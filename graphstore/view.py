@@ -116,11 +116,8 @@ class View:
     def was_retired(self, port: SeriesName) -> bool:
         """Whether this port belonged to a link that has been removed from the topology."""
         device, interface = port.key
-        if not device or not self._network.state.retired:
-            return port.key in self._network.state.retired
-        place = self.identity.place
-        retired = (place(src, name) for src, name in self._network.state.retired if src and name)
-        return place(device, interface) in retired
+        place = self.identity.place(device, interface) if device else port.key
+        return place in self._network.state.retired
 
     def demands(self, start: int, end: int) -> Series[Pair]:
         """Bit/s between nodes. A bin is a gap for a node whose flows are absent or still due."""

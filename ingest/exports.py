@@ -9,7 +9,7 @@ from graphstore.names import plain_device
 from ingest.addresses import Address, Block, as_text, block_name
 from ingest.flows import MOST_BYTES, bad_size
 from ingest.settings import Source
-from netmodel.settings import HOUR
+from netmodel.settings import DAY, HOUR
 
 if TYPE_CHECKING:
     from ingest.sink import Sink
@@ -50,7 +50,7 @@ class Exports:
         bytes, before scaling.
         """
         arrival = self._sink.arrival
-        if arrival >= self._forget_at:
+        if not 0 < self._forget_at - arrival < DAY:
             self.forget()
             self._forget_at = (arrival // HOUR + 1) * HOUR
         egress: str | Block | None = self._hops.get(next_hop)

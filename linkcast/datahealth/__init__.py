@@ -18,6 +18,8 @@ from netmodel.plan import expected_silent
 
 __all__ = ["DataHealth", "Feed", "FlowCheck", "Notice", "Rejected", "Silent", "Unmatched", "assess"]
 
+_OUR_OWN = {"flow_lag", "repairs"}  # measures that come from no one topic
+
 
 @dataclass(frozen=True)
 class Feed:
@@ -61,8 +63,8 @@ def assess(view: View, settings: Settings) -> DataHealth:
     for refusal in refusals:
         refused[refusal.topic] += refusal.count
     seen: dict[str, float] = defaultdict(float)
-    for grid in view.window.grids.values():
-        for topic, until in grid.seen_until().items():
+    for measure in view.window.grids.keys() - _OUR_OWN:
+        for topic, until in view.window.grids[measure].seen_until().items():
             seen[topic] = max(seen[topic], min(until, view.now))
     feeds = [
         Feed(
