@@ -58,7 +58,10 @@ class KafkaSettings(Section):
             "heartbeat_interval_ms": 1000,
             "metrics_enabled": False,
         }
-        return self._open(KafkaConsumer, fixed | options)
+        consumer = self._open(KafkaConsumer, fixed | options)
+        if options.get("group_id"):
+            _finish_joins(consumer, 2 * self.session_timeout + 10)
+        return consumer
 
     def producer(self, **options: Any) -> "KafkaProducer":
         from kafka import KafkaProducer
@@ -112,6 +115,24 @@ class KafkaSettings(Section):
             options["sasl_plain_username"] = self.username
             options["sasl_plain_password"] = self.password and self.password.get_secret_value()
         return options
+
+
+def _finish_joins(consumer: "KafkaConsumer", seconds: float) -> None:
+    """Let a rebalance outlast the timeout of the `poll` that it began in.
+
+    kafka-python 3.0 drops a join that completes between two polls. The group then starts over, or
+    the consumer is left with no partitions and no heartbeat.
+    """
+    from kafka.errors import KafkaTimeoutError
+
+    coordinate = consumer._coordinator.poll
+
+    def to_the_end(timeout_ms: float | None = None) -> bool:
+        if not coordinate(timeout_ms=1000 * seconds):
+            raise KafkaTimeoutError(f"could not join the consumer group in {seconds} s")
+        return True
+
+    consumer._coordinator.poll = to_the_end
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from ingest.batch import Batch, Decoder
 from ingest.clients import KafkaSettings
 from ingest.settings import IngestSettings
 from ingest.topics import Topics, report_loss
+from ingest.unpacking import unpack_quickly
 
 log = structlog.get_logger()
 RECORDS = Counter("linkcast_records", "Records stored, rejected ones included")
@@ -90,7 +91,7 @@ class Ingester:
             self.turned_at = time.monotonic()
             try:
                 with closing(self._kafka.admin(request_timeout_ms=_REQUEST_MS)) as admin:
-                    consumer = self._kafka.consumer(group_id=self._kafka.group)
+                    consumer = unpack_quickly(self._kafka.consumer(group_id=self._kafka.group))
                     try:
                         self._consume(admin, consumer, stop)
                     finally:

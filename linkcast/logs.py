@@ -70,4 +70,6 @@ def configure(level: int = logging.INFO) -> None:
     # It reports each attempt to connect, where we report the outcome.
     kafka = logging.getLogger("kafka")
     kafka.handlers, kafka.propagate = [logging.NullHandler()], False
+    # So does the pool, with a traceback for each connection that an outage broke.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)

@@ -22,7 +22,7 @@ def assert_stops_in_time(daemon):
 
 def test_all_roles_forecast_and_alert_while_a_training_is_frozen_then_stop(write_config, kafka):
     config = write_config(live.SETTINGS, kafka)
-    with live.feeding(kafka, past=70) as hot, Daemon(config) as daemon:
+    with live.feeding(kafka, past=80) as hot, Daemon(config) as daemon:
         trainer = daemon.wait_for("training_started")["pid"]
         os.kill(trainer, signal.SIGSTOP)
         assert os.getpriority(os.PRIO_PROCESS, trainer) == min(19, os.nice(0) + 10)
@@ -39,7 +39,7 @@ def test_all_roles_forecast_and_alert_while_a_training_is_frozen_then_stop(write
 
         daemon.wait_until_ready()
         assert daemon.metric("linkcast_leader") == 1
-        assert daemon.metric("linkcast_records_total") > 70 * 24
+        assert daemon.metric("linkcast_records_total") > 80 * 24
         assert daemon.metric("linkcast_published_messages_total", stream="alerts") >= 2
         assert httpx.get(
             daemon.wait_for("listening")["url"] + "openapi.json", timeout=60

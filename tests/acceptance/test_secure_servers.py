@@ -20,7 +20,7 @@ from graphstore.errors import StoreError
 from graphstore.private import throwaway_server, unprivileged_user
 from ingest.clients import KafkaSettings
 from ingest.playback import play
-from linkcast import settings
+from linkcast import checks, settings
 from linkcast.errors import UsageError
 from linkcast.publisher import Publisher
 from tests.conftest import require
@@ -147,6 +147,16 @@ def test_a_wrong_password_or_certificate_is_refused_and_leaves_no_thread(guarded
     with ThreadPoolExecutor() as pool:
         assert not any(pool.map(connects, wrong))
     wait_for(lambda: set(threading.enumerate()) <= before, 10, "the clients' threads to end")
+
+
+def test_check_names_the_setting_that_is_wrong(guarded, keys, database_url):
+    def failures(**changes):
+        kafka = login(guarded, keys, **changes)
+        results = checks.run(settings.Settings(kafka=kafka, database={"url": database_url}), ())
+        return " ".join(result.text for result in results if result.verdict == "FAIL")
+
+    assert "certificate is not trusted" in failures(ca_file=keys / "stranger.crt")
+    assert "credentials" in failures(password="wrong")
 
 
 def test_postgres_is_verified_and_its_errors_hold_no_password(tls_postgres, keys):

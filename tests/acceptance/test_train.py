@@ -18,9 +18,9 @@ def test_two_workers_under_torchrun_store_one_model_of_each_kind(write_config, d
     config = write_config(live.SETTINGS)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    train = ["-m", "linkcast", "train", "--config", config, "--until", rfc3339(T0 + 60)]
+    train = ["-m", "linkcast", "train", "--config", config, "--until", rfc3339(T0 + 72)]
     with open_store(database_url, live.STEP, live.STEP) as store:
-        ingest(store, live.history(T0, T0 + 60))
+        ingest(store, live.history(T0, T0 + 72))
         done = subprocess.run([*torchrun, *train], capture_output=True, text=True, timeout=280)
         assert done.returncode == 0, done.stdout + done.stderr
         with store.engine.connect() as connection:

@@ -55,11 +55,11 @@ class Load:
 
     def _messages(self):
         start, octets = int(time.time()), 0
-        yield from live.history(start - 70, start)
+        yield from live.history(start - 80, start)
         for second in itertools.count(start):
             if self._stop.is_set():
                 return
-            yield from live.telemetry(second, hot=second % 16 < 8 and not self.calm.is_set())
+            yield from live.telemetry(second, hot=second % 24 < 10 and not self.calm.is_set())
             octets += self._random.randrange(10**8)
             yield native("interfaces", second, device="a", interface="spare", out_octets=octets)
             yield native("flows", second, src="a", dst="b", bytes=-1)

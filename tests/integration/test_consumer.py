@@ -150,3 +150,11 @@ def test_aborted_records_are_skipped_and_a_deleted_topic_holds_up_no_run(store, 
             wait_for(lambda: offsets.caught_up_at(connection, [topic]) == float("inf"))
     assert stored_bytes(store) == 1000
     assert losses(store) == []
+
+
+def test_a_join_that_ends_between_two_short_polls_is_not_dropped(kafka):
+    with kafka.admin() as admin:
+        admin.create_topics({kafka.topic("flows"): {"num_partitions": 2}})
+    with kafka.consumer(group_id=kafka.group, auto_offset_reset="earliest") as consumer:
+        consumer.subscribe([kafka.topic("flows")])
+        wait_for(lambda: not consumer.poll(1) and len(consumer.assignment()) == 2, pause=0.3)

@@ -8,22 +8,21 @@ from contextlib import contextmanager
 from ingest.playback import play
 from tests.support.records import link, native
 
-STEP = 1
+STEP = 3  # any shorter, and on a busy machine ingest would never count as caught up
 SETTINGS = """
-step = "1s"
+step = "3s"
 [forecast]
-every = "2s"
-horizon = "6s"
+horizon = "18s"
 [training]
-window = "60s"
+window = "72s"
 [rgcn]
 effort = 0.01
 [gic]
 effort = 0.01
 [congestion]
-lasting = "2s"
+lasting = "3s"
 [scores]
-every = "10s"
+every = "9s"
 window = "60s"
 """
 NODES = "abcd"
@@ -35,7 +34,7 @@ def topology(start):
 
 
 def telemetry(second, hot=False):
-    """One bin of a ring of four routers. When `hot`, a>b is full and drops probes."""
+    """One second of a ring of four routers. When `hot`, a>b is full and drops probes."""
     messages = []
     for number, name in enumerate(LINKS):
         is_full, (src, dst) = hot and name == "a>b", name.split(">")
