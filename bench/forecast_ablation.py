@@ -2,7 +2,7 @@
 
     python -m bench.forecast_ablation [abilene:2004-05-08 ...] [--only graph block ...]
 
-Each variant trains anew. The default is one case; `--development` takes all six, and six times as long.
+Each variant trains anew. The default is one case; `--development` takes all six.
 """
 
 import argparse
@@ -39,7 +39,9 @@ def no_shared_cycle(past, with_shared=Past.with_shared):
 
 def without(*relations):
     def graph_of(traffic, whole=lessons.graph_of):
-        return {name: found for name, found in whole(traffic).items() if not name.startswith(relations)}
+        return {
+            name: found for name, found in whole(traffic).items() if not name.startswith(relations)
+        }
 
     return [patch.object(module, "graph_of", graph_of) for module in (lessons, prediction)]
 
@@ -49,7 +51,10 @@ REMOVALS = {
     "graph": ("No graph layers", without("")),
     "demands": ("No messages from demands", without("crosses")),
     "shared": ("No shared cycle", [patch.object(Past, "with_shared", no_shared_cycle)]),
-    "rhythms": ("No rhythms of scheduled jobs", [patch("forecaster.rgcn.inputs.rhythms", no_rhythms)]),
+    "rhythms": (
+        "No rhythms of scheduled jobs",
+        [patch("forecaster.rgcn.inputs.rhythms", no_rhythms)],
+    ),
     "pretraining": ("No pretraining", [patch.object(training, "pretrained", untrained)]),
     "remix": ("No remixed demands", [patch.object(lessons, "_remixed", lambda t, rng: t)]),
     "ring": ("History not closed into a ring", [patch.object(Past, "as_ring", lambda past: past)]),

@@ -27,7 +27,9 @@ def peer_forecasts(case: Case, chronos: bool) -> dict[str, np.ndarray]:
 
     loads = case.traffic.loads
     values = loads.values.astype(float)
-    given = Traffic(pl.DataFrame(), [], None, values, loads.times, loads.step, case.window, case.horizon)
+    given = Traffic(
+        pl.DataFrame(), [], None, values, loads.times, loads.step, case.window, case.horizon
+    )
     methods = {
         "Last week": peers.last_week,
         "XGBoost, classic": peers.xgboost_classic,
@@ -68,11 +70,15 @@ def main() -> None:
         results[name] = case, made
         found = {key: case.scores(p) for key, p in peer_forecasts(case, arguments.chronos).items()}
         for key, forecasts in (("linkcast, baseline", plain), ("linkcast", made)):
-            found[key] = case.scores(*zip(*((f.point, f.quantile(0.9)) for f in forecasts), strict=True))
+            found[key] = case.scores(
+                *zip(*((f.point, f.quantile(0.9)) for f in forecasts), strict=True)
+            )
         for key, s in found.items():
             errors = (f"{100 * error:.1f}" for error in (s.p90_ape, s.p90_under, s.p90_over))
             covered = f"{s.coverage:.1%}" if s.coverage else ""
-            rows.append((name, key, *errors, covered, f"{found['linkcast'].p90_ape / s.p90_ape:.2f}"))
+            rows.append(
+                (name, key, *errors, covered, f"{found['linkcast'].p90_ape / s.p90_ape:.2f}")
+            )
     header = "Case", "Method", "p90 APE", "Under", "Over", "q0.9 covers", "linkcast / method"
     print(markdown(header, rows))
     if arguments.plot:

@@ -57,7 +57,9 @@ def measure(name: str, case: Case, repeats: int) -> tuple[str, ...]:
     print(f"{name}: training and forecasting", file=sys.stderr)
     past = case.between(0, case.window)
     model, training, waited = timed(case.train)
-    costs = [timed(lambda m=m: rgcn.forecast(m, past, case.horizon), repeats)[1] for m in (model, None)]
+    costs = [
+        timed(lambda m=m: rgcn.forecast(m, past, case.horizon), repeats)[1] for m in (model, None)
+    ]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     forecasts = (f"{1000 * cost:,.0f} ms" for cost in costs)
     return name, f"{training:.1f} s", f"{waited:.1f} s", *forecasts, f"{peak:.1f} GB"

@@ -34,7 +34,9 @@ def simulate(network: Topology, rng: np.random.Generator) -> Series[str]:
     legs = shortest_path(leaves.T @ enters)
     onward = (legs[dst] < legs[src]).astype(float)  # [flight, destination]
     onward /= np.maximum(leaves @ leaves.T @ onward, 1)
-    booked = demands_over_time(200 * gravity(count, rng).ravel(), np.arange(HOURS) * HOUR, HOUR, rng)
+    booked = demands_over_time(
+        200 * gravity(count, rng).ravel(), np.arange(HOURS) * HOUR, HOUR, rng
+    )
     booked = booked.reshape(HOURS, count, count)
     booked *= rng.lognormal(0, 0.6, (HOURS, count, 1))  # consignments come in lumps
 
@@ -68,7 +70,9 @@ def main(effort: float = 1.0) -> dict[str, float]:
             return SteadyTraffic.without_flows(cargo.between(0, hours * HOUR), topology)
 
         print("Training", "on the map" if topology.links else "with no map", flush=True)
-        model = rgcn.train(known(TRAINING_HOURS), HORIZON, RgcnSettings(effort=effort, idle_bps=0), seed=0)
+        model = rgcn.train(
+            known(TRAINING_HOURS), HORIZON, RgcnSettings(effort=effort, idle_bps=0), seed=0
+        )
         made = [rgcn.forecast(model, known(origin), HORIZON, airports) for origin in origins]
         return np.stack([one.quantile(0.5) for one in made])
 

@@ -39,7 +39,9 @@ class Lesson:
     def of(
         cls,
         traffic: SteadyTraffic,
-        block: int, idle: float, examples: int,
+        block: int,
+        idle: float,
+        examples: int,
         rng: np.random.Generator,
         ring: bool = True,
     ) -> Lesson:
@@ -54,7 +56,9 @@ class Lesson:
         first = end - bins + max(1, min(past.bins_in(6 * HOUR), bins // 8))
         origins = np.arange(end - stride, min(first, end - stride) - 1, -stride)
         origins = rng.permutation(origins)[: max(1, examples // len(traffic.loads.keys))]
-        return cls(graph_of(traffic), Inputs.of(past, flows, np.sort(origins), block, idle), block, idle)
+        return cls(
+            graph_of(traffic), Inputs.of(past, flows, np.sort(origins), block, idle), block, idle
+        )
 
     def draw(self, network: Network, rng: np.random.Generator) -> torch.Tensor:
         """The loss on a batch."""

@@ -71,7 +71,9 @@ def _slide(model: RgcnModel, traffic: SteadyTraffic, past: Past, logs: Floats) -
 
 def _block(model: RgcnModel, graph: Graph, past: Past, flows: Past) -> Floats:
     """[output, lead, series]."""
-    inputs = Inputs.of(past.with_shared(), flows, np.array([len(past.logs)]), model.block, model.idle)
+    inputs = Inputs.of(
+        past.with_shared(), flows, np.array([len(past.logs)]), model.block, model.idle
+    )
     with torch.inference_mode():
         batch = inputs.batch(np.array([0]), np.arange(model.block)[None])
         outputs: Floats = model.network(graph, batch)[:, 0].numpy().T.copy()

@@ -100,7 +100,7 @@ class _World:
         return slice(first, first + 1 + int(length * self.rng.lognormal(0, variety) / self.step))
 
     def _cycles(self, count: int) -> Array:
-        """[bin, node] in logs: a daily shape, in each node's time zone, and quieter days of rest."""
+        """[bin, node] in logs: a daily shape in each node's time zone, and days of rest."""
         rng, harmonics = self.rng, np.arange(1, 6)[:, None]
         days = (self.times[:, None] + rng.normal(0, self._scale(0.2, 3) * HOUR, count)) / DAY
         waves = rng.normal(size=(2, 5, 1)) + rng.uniform(0, 0.6) * rng.normal(size=(2, 5, count))
@@ -148,7 +148,9 @@ class _World:
                 for _ in range(rng.geometric(0.4)):
                     spell = self._spell(length, 1, start)
                     part = demands[spell, column]
-                    part += level * min(1, 3 * length / self.step) * rng.lognormal(0, 0.3, len(part))
+                    part += (
+                        level * min(1, 3 * length / self.step) * rng.lognormal(0, 0.3, len(part))
+                    )
                     start = spell.stop * self.step + 2 * length * rng.lognormal(0, 1.2)
 
     def _schedule(self, demands: Array, size: Array) -> None:
@@ -158,7 +160,9 @@ class _World:
             period = rng.choice(_TIMERS) * HOUR
             since = (self.times - rng.uniform(0, period)) % period
             length = period * self._scale(0.02, 0.25)
-            running = (length - since).clip(0, self.step) + (since + self.step - period).clip(0, length)
+            running = (length - since).clip(0, self.step) + (since + self.step - period).clip(
+                0, length
+            )
             runs = ((self.times - since - self.times[0]) // period + 1).astype(int)
             each = rng.lognormal(0, 0.3, runs[-1] + 1) * (rng.random(runs[-1] + 1) < 0.9)
             height = size[column] ** 0.7 * rng.lognormal(-0.2, 1)

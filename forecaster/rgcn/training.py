@@ -1,5 +1,6 @@
 """Training on a network's own history."""
 
+import math
 from importlib.resources import files
 
 import numpy as np
@@ -7,12 +8,14 @@ import numpy as np
 from forecaster.rgcn.lessons import lessons_from, teach
 from forecaster.rgcn.model import RgcnModel
 from forecaster.rgcn.network import Network
+from forecaster.rgcn.past import SLOT
 from forecaster.settings import RgcnSettings
 from forecaster.steady import SteadyTraffic
 from gnn.training import Progress, Schedule
 from netmodel.settings import DAY
 
-_STEPS, _LESSONS, _RATE = 700, 12, 3e-3  # for a full history
+_STEPS = 50, 3000  # the fewest and the most
+_LESSONS, _RATE = 12, 4e-3  # for a full history
 
 
 def pretrained() -> Network:
@@ -37,10 +40,13 @@ def train(
         # Only halfway, or daily trainings on much the same window would add up to one far too long.
         for weight, learnt in zip(network.parameters(), warm.network.parameters(), strict=True):
             weight.data.lerp_(learnt.data, 0.5)
-    # A short history has less to teach, and must not undo what is known of days and weeks.
-    share = float(np.clip(measured * loads.step / (10 * DAY), 0.1, 1))
+    # A short history must not undo what is known of days and weeks.
+    seconds = measured * loads.step
+    share = float(np.clip(seconds / (10 * DAY), 0.1, 1))
     count, rng = max(2, round(_LESSONS * share)), np.random.default_rng(seed)
     lessons = lessons_from(traffic, block, settings.idle_bps, count, rng)
-    steps = max(1, round(_STEPS * share**0.5 * settings.effort))
+    # More steps than the data supports only learn it by heart.
+    examples = len(loads.keys) * seconds / max(loads.step, SLOT)
+    steps = math.ceil(settings.effort * np.clip(5 * math.sqrt(examples), *_STEPS))
     teach(network, lessons, Schedule(steps, _RATE * share, 0.05, average_last=0.3), seed, progress)
     return RgcnModel(network, loads.step, horizon, block, settings.idle_bps)
