@@ -15,6 +15,12 @@ from linkcast.terminal import print_table
 from linkcast.text import rfc3339
 from netmodel.settings import format_duration
 
+_SCORES = "p90_ape", "baseline_p90_ape", "p90_under", "p90_over", "coverage"
+_SCORE_LINE = (
+    "p90 APE {p90_ape:.1%} (baseline {baseline_p90_ape:.1%}), under {p90_under:.1%}, "
+    "over {p90_over:.1%}; the 0.9 quantile covers {coverage:.1%}"
+)
+
 
 def read_stream(out: Path, stream: str) -> Iterator[dict[str, Any]]:
     with (out / f"{stream}.jsonl").open("rb") as file:
@@ -23,11 +29,12 @@ def read_stream(out: Path, stream: str) -> Iterator[dict[str, Any]]:
 
 def overall_scores(out: Path) -> dict[str, float]:
     """The median, over the replay, of each rolling score."""
-    rows = [
-        row | {"baseline_p90_ape": row["baseline"]["p90_ape"]} for row in read_stream(out, "scores")
-    ]
-    names = ("p90_ape", "baseline_p90_ape", "p90_under", "p90_over", "coverage")
-    return {name: median(row[name] for row in rows) for name in names} if rows else {}
+    rows = _rolling_scores(out)
+    return {name: median(row[name] for row in rows) for name in _SCORES} if rows else {}
+
+
+def _rolling_scores(out: Path) -> list[dict[str, Any]]:
+    return [r | {"baseline_p90_ape": r["baseline"]["p90_ape"]} for r in read_stream(out, "scores")]
 
 
 def print_scorecard(store: Store, tally: Tally, out: Path) -> None:
@@ -45,14 +52,10 @@ def print_scorecard(store: Store, tally: Tally, out: Path) -> None:
         for topic, count in tally.unread_topics.items()
     ]
     rows.append(("Models", ", ".join(f"{m.name} {m.status}" for m in trained) or "baselines only"))
-    if scores := overall_scores(out):
-        rows.append(
-            (
-                "Rolling scores, median",
-                "p90 APE {p90_ape:.1%} (baseline {baseline_p90_ape:.1%}), under {p90_under:.1%}, "
-                "over {p90_over:.1%}; the 0.9 quantile covers {coverage:.1%}".format(**scores),
-            )
-        )
+    if scores := _rolling_scores(out):
+        window = format_duration(scores[-1]["window_s"])
+        rows.append((f"Scores, last {window}", _SCORE_LINE.format(**scores[-1])))
+        rows.append(("Scores, median", _SCORE_LINE.format(**overall_scores(out))))
     rows.append(("Alerts", ", ".join(f"{n} {kind}" for kind, n in sorted(fired.items())) or "none"))
     rows.append(("Output", f"{out}; open report.html there"))
     print_table("Scorecard", ("", ""), rows)

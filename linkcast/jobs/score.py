@@ -37,7 +37,10 @@ class ScoreForecasts:
         if moment.degraded or not (outcomes := self._catch_up(moment, until)):
             return
         state = run.states.get(self.name, {})
-        new = outcomes.where(outcomes.time >= state.get("until", 0))
+        readings = state.get("readings", [])
+        # The first day's errors say nothing of later ones, so nothing is learnt from them.
+        warmed_up = bool(readings) or moment.knew_a_day(settings.forecast.horizon)
+        new = outcomes.where((outcomes.time >= state.get("until", 0)) & warmed_up)
         stretch = calibration.updated(
             state.get("stretch", calibration.neutral()),
             new,
@@ -46,8 +49,7 @@ class ScoreForecasts:
             settings.step,
             max(settings.forecast_every, settings.scores.every),
         )
-        readings = state.get("readings", [])
-        if new.error.size and (readings or moment.knew_a_day(settings.forecast.horizon)):
+        if new.error.size:
             readings = [*readings, _rounded(drift.reading(new))][-drift.KEPT :]
         drifting = _judge_drift(run, readings, self.period)
         model = moment.models.get(FORECASTER).name
