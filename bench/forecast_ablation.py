@@ -27,8 +27,8 @@ def untrained():
         return Network()
 
 
-def no_rhythms(past, first, last):
-    return tuple(0 * part for part in seasons.rhythms(past, first, last))
+def no_rhythms(*arguments):
+    return tuple(0 * part for part in seasons.rhythms(*arguments))
 
 
 def no_shared_cycle(past, with_shared=Past.with_shared):

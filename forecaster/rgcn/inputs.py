@@ -107,8 +107,8 @@ class Inputs:
             off_today[2] - off_today[0],
             shape.std(-1),
         ]
-        since = int(origins[0]) - past.bins_in(DAY)
-        detail, beats = rhythms(past, since, int(origins[-1]))
+        since = past.earliest(int(origins[0]) - past.bins_in(DAY))
+        detail, beats = rhythms(past, since, int(origins[-1]), block)
         weekly = past.days_before(slot, [7])[..., 0]
         traits = [
             *(zeroed(np.log(part / spread + 0.03)) / 2 for part in roughness),
@@ -147,7 +147,7 @@ class Inputs:
         moves[..., -2:] = ahead[..., -2:] - ahead[..., :1]
         shared = np.broadcast_to(moves[:, :, -1:, [0, 2, 3]], (*moves.shape[:-1], 3))
         swayed = shared[..., 1:2] * self.sway[chosen, None, :, None]
-        rows = origins - self.origins[0] + past.bins_in(DAY)
+        rows = origins - past.earliest(int(self.origins[0]) - past.bins_in(DAY))
         beats = [
             self.rhythms[rows + leads % past.bins_in(period), :, index, None]
             for index, (period, _) in enumerate(RHYTHMS)
@@ -187,7 +187,7 @@ def _kept_time(detail: Floats, beats: Floats, ends: Indices, day: int) -> Floats
         if len(ends) == 1:
             return np.asarray(values.sum(0, keepdims=True))
         sums = values.cumsum(0)
-        return np.asarray(sums[ends - 1] - sums[ends - day])
+        return np.asarray(sums[ends - 1] - sums[np.maximum(ends - day, 0)])
 
     norms = total(detail * detail) * total(beats * beats)
     return np.asarray(2 * total(detail * beats) / np.sqrt(np.maximum(norms, 0) + 1e-6)).clip(-2, 2)

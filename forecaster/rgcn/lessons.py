@@ -23,6 +23,7 @@ from netmodel.settings import HOUR
 
 _MOST_SERIES, _MOST_DEMANDS = 128, 256  # in one lesson: a large network is taught in parts
 _KEPT = 20_000  # series times origins in a lesson
+_MOST_BINS = 40_000_000  # in all lessons, which bounds the memory at a very short step
 _ROUND = 6  # of so many lessons, two are not remixed
 _EXAMPLES = 480  # series times origins in a batch
 _LEADS = 6  # drawn for each of them
@@ -93,8 +94,9 @@ def teach(
 def lessons_from(
     traffic: SteadyTraffic, block: int, idle: float, count: int, rng: np.random.Generator
 ) -> list[Lesson]:
+    bins, series = traffic.loads.values.shape
     lessons = []
-    for index in range(count):
+    for index in range(min(count, max(2, _MOST_BINS // (bins * min(series, _MOST_SERIES))))):
         part = traffic.narrowed(_neighbourhood(traffic, rng), _MOST_DEMANDS)
         if index % _ROUND >= 2:
             part = _remixed(part, rng)

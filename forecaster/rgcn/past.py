@@ -108,6 +108,10 @@ class Past:
     def holds(self, seconds: float) -> bool:
         return self.slots_in(seconds) <= (self.ring or len(self.slots))
 
+    def earliest(self, row: int) -> int:
+        """`row`, or the first bin if only gaps lie between the two."""
+        return row if self.ring and row + self.ring * self.width < len(self.logs) else max(row, 0)
+
     def slots_in(self, seconds: float) -> int:
         return max(1, round(seconds / (self.width * self.step)))
 

@@ -47,17 +47,14 @@ def profiles(past: Past, slots: Indices, block: int) -> Floats:
     return fill(found, found[..., :1])
 
 
-def rhythms(past: Past, first: int, last: int) -> tuple[Floats, Floats]:
-    """For bins from `first` to a period past `last`: the detail, and [bin, series, rhythm].
+def rhythms(past: Past, first: int, last: int, block: int) -> tuple[Floats, Floats]:
+    """For bins from `first` to `last` the detail, and for a block more [bin, series, rhythm].
 
     The detail is a bin's departure from its hour; a rhythm is its mean at that phase until then.
     """
     spans = [(past.bins_in(period), repeats) for period, repeats in RHYTHMS]
     lead_in = max(period * repeats for period, repeats in spans)
-    start = first - lead_in if past.ring else max(first - lead_in, 0)
-    if start < 0 and (past.ring * past.width - len(past.logs)) >= -start:
-        start = 0  # only gaps lie before it
-    start = min(start, first)
+    start = past.earliest(first - lead_in)
     rows = np.arange(start, last)
     reach = max(2, 12 // past.width) // 2
     slots = np.arange(start // past.width - 2 * reach, last // past.width + 1)
@@ -70,15 +67,16 @@ def rhythms(past: Past, first: int, last: int) -> tuple[Floats, Floats]:
     limit = 5 * (roots / np.minimum(rows - start + 1, day)[:, None]).astype(np.float32) ** 2
     detail = detail.clip(-limit, limit)
 
-    wanted = last - first + day
-    found = np.zeros((wanted, detail.shape[1], len(spans)), np.float32)
+    found = np.zeros((last - first + block, detail.shape[1], len(spans)), np.float32)
     for index, (period, repeats) in enumerate(spans):
         recent = detail[-(last - first + period * repeats) :]
+        if (unseen := max(0, period - (first - start))) >= len(found):
+            continue
         cycles = -(-len(recent) // period)
         padded = np.zeros((cycles * period, detail.shape[1]), np.float32)
         padded[: len(recent)] = recent
         sums = padded.reshape(cycles, period, -1).cumsum(0)
         sums[repeats:] -= sums[:-repeats].copy()
         means = sums.reshape(padded.shape)[: len(recent)][-(last - first + period) :] / repeats
-        found[last - first + period - len(means) : last - first + period, :, index] = means
+        found[unseen : unseen + len(means), :, index] = means[: len(found) - unseen]
     return detail[first - start :], found
