@@ -5,6 +5,7 @@ durability. Each is timed once it is warm: from a quarter of the way in until it
 """
 
 import argparse
+import gc
 import random
 import secrets
 import sys
@@ -183,6 +184,7 @@ def main():
     arguments = parser.parse_args()
     names = [name for name in CASES if any(part in name for part in arguments.formats or [""])]
     logs.configure(40)
+    gc.freeze()  # or the bare loop's garbage collections would pay for our imports
     with running_broker() as broker, postgres() as (url, login):
         kafka = KafkaSettings(brokers=broker.address)
         if arguments.backlog:

@@ -2,7 +2,7 @@
 
 It still fetches, checks checksums, skips aborted transactions and keeps positions. Only the
 records inside a batch are read by aiokafka's compiled parser, so they have just an offset, a
-timestamp, a key, a value and headers.
+timestamp and a value.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,15 @@ from kafka import KafkaConsumer
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
+from msgspec import Struct
+
+
+class QuickRecord(Struct, gc=False):
+    """Hidden from the garbage collector, whose passes over a poll cost as much as decoding it."""
+
+    offset: int
+    timestamp: int
+    value: bytes | None
 
 
 class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
@@ -24,7 +33,8 @@ class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[DefaultRecord]:
         try:
-            records = list(CompiledBatch(bytes(self._buffer)))
+            parsed = CompiledBatch(bytes(self._buffer))
+            records = [QuickRecord(r.offset, r.timestamp, r.value) for r in parsed]
         except KafkaError as error:
             raise CorruptRecordError(str(error)) from error
         if records:

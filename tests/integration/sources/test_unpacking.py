@@ -1,7 +1,7 @@
 import pytest
 from kafka import TopicPartition
 
-from ingest.unpacking import unpack_quickly
+from ingest.unpacking import QuickRecord, unpack_quickly
 from tests.support.records import T0
 from tests.support.waiting import wait_for
 
@@ -49,7 +49,7 @@ def topic(kafka):
 def test_the_compiled_parser_gives_the_clients_own_records_from_the_middle_of_a_batch(kafka, topic):
     plain = read_from(kafka.consumer(), topic, 37)
     quick = read_from(unpack_quickly(kafka.consumer()), topic, 37)
-    assert type(quick[0]).__module__.startswith("aiokafka.record._crecords")
+    assert isinstance(quick[0], QuickRecord)
     assert (len(plain), plain[-1].value) == (464, b"yes")
     assert [(r.offset, r.timestamp, r.value) for r in quick] == [
         (r.offset, r.timestamp, r.value) for r in plain
