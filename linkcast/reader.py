@@ -14,8 +14,6 @@ from linkcast.jobs.run import Moment
 from linkcast.settings import Settings
 from linkcast.training.serving import ServingModels
 
-_SETTLED = 30  # seconds for which a moment stays in use although more telemetry has arrived
-
 
 class Reader:
     def __init__(
@@ -53,7 +51,8 @@ class Reader:
                 ref(view.window),
             )
             made_at, revision = self._made
-            fresh = revision == view.window.revision or 0 < now - made_at < _SETTLED
+            # Like the scheduler's run, it does without telemetry that arrives later in its step.
+            fresh = revision == view.window.revision or 0 < now - made_at < step
             if not (self._moment and fresh and basis == self._basis):
                 self._moment = Moment(settings, view, models, boundary, lagging)
                 self._basis, self._made = basis, (now, view.window.revision)

@@ -16,7 +16,7 @@ from linkcast.errors import UsageError
 from linkcast.reader import Reader
 
 log = structlog.get_logger()
-_WARM_EVERY = 30  # seconds
+_WARM_EVERY = 10  # seconds
 _LAST_REQUESTS = 3  # seconds for which a stop waits for them
 
 
@@ -25,6 +25,7 @@ class ApiServer:
 
     def __init__(self, reader: Reader) -> None:
         self.turned_at = time.monotonic()
+        self._seen: object = None
         self._reader, api = reader, reader.settings.api
         if not (api.token or is_loopback(api.host)):
             raise UsageError(
@@ -58,31 +59,48 @@ class ApiServer:
             timeout_notify=1,
         )
         server = uvicorn.Server(config)
-        # As daemons, so that a long request or a first read of history cannot hold up an exit.
+        # As a daemon, so that a long request cannot hold up an exit.
         serving = threading.Thread(target=server.run, args=([self._socket],), daemon=True)
         serving.start()
-        threading.Thread(target=self._keep_warm, args=(stop,), daemon=True).start()
+        warming = threading.Thread(target=self._keep_warm, args=(stop,), daemon=True)
+        warming.start()
         log.info("listening", url=self.url)
         try:
             while not stop.wait(0.5):
                 if not serving.is_alive():
                     raise RuntimeError("the web server stopped")
         finally:
+            stop.set()
             server.should_exit = True
             serving.join(_LAST_REQUESTS + 1)
+            warming.join()
 
     def _keep_warm(self, stop: threading.Event) -> None:
-        """Reading weeks of history and laying out the map take longer than a page should."""
+        """Reading history, laying out the map and forecasting take longer than a request should."""
         while not stop.is_set():
-            with suppress(*OUTAGE), self._reader.moment() as moment:
-                positions(moment.view.timeline)
+            try:
+                self._warm()
+            except OUTAGE:
+                pass  # requests report it
+            except Exception:
+                log.exception("warming_failed")
             stop.wait(_WARM_EVERY)
+
+    def _warm(self) -> None:
+        with self._reader.moment() as moment:
+            positions(moment.view.timeline)
+            # A new moment waits a turn, since the scheduler is busy with the same boundary.
+            is_new, self._seen = moment is not self._seen, moment
+            if is_new or not moment.view.topology.links:
+                return
+            outlook = moment.outlook
+        with self._reader.analysis:
+            outlook.prepare()
 
 
 def serve(reader: Reader) -> None:
     """The console and the API alone, until Ctrl-C."""
-    server, stop = ApiServer(reader), threading.Event()
+    server = ApiServer(reader)
     print(f"The console is at {server.url} (Ctrl-C stops it).", flush=True)
     with suppress(KeyboardInterrupt):
-        server.run(stop)
-    stop.set()
+        server.run(threading.Event())

@@ -36,7 +36,7 @@ def write_report(reader: Reader, out: Path) -> None:
 
 def _inlined(module: Path) -> str:
     """A `data:` URL has no folder, so its imports go by bare names, through an import map."""
-    source = re.sub(rb'from "\./', b'from "', module.read_bytes())
+    source = re.sub(rb'(from |import\()"\./', rb'\1"', module.read_bytes())
     return f"data:text/javascript;base64,{b64encode(source).decode()}"
 
 

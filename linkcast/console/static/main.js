@@ -3,26 +3,18 @@
 import { get, report, setToken } from "./api.js";
 import { badge, button, card, empty, fill, h, hint, href, load } from "./dom.js";
 import { clock } from "./format.js";
-import { alertsPage } from "./page-alerts.js";
-import { capacityPage } from "./page-capacity.js";
-import { dataPage } from "./page-data.js";
-import { drainsPage } from "./page-drains.js";
-import { linkPage } from "./page-link.js";
-import { linksPage } from "./page-links.js";
-import { mapPage } from "./page-map.js";
-import { modelsPage } from "./page-models.js";
 
-// A page is `async (query, status, onrefresh) => content`. Unless it gives `onrefresh` a way to
-// keep itself current, it is built again when there is news.
+// A page's module exports `async (query, status, onrefresh) => content`. Unless that gives
+// `onrefresh` a way to keep it current, the page is built again when there is news.
 const PAGES = new Map([
-  ["map", ["Weathermap", mapPage]],
-  ["links", ["Links", linksPage]],
-  ["link", [null, linkPage]],
-  ["drains", ["Drain planner", drainsPage]],
-  ["alerts", ["Alerts", alertsPage]],
-  ["capacity", ["Capacity", capacityPage]],
-  ["models", ["Model health", modelsPage]],
-  ["data", ["Data health", dataPage]],
+  ["map", ["Weathermap", () => import("./page-map.js")]],
+  ["links", ["Links", () => import("./page-links.js")]],
+  ["link", [null, () => import("./page-link.js")]],
+  ["drains", ["Drain planner", () => import("./page-drains.js")]],
+  ["alerts", ["Alerts", () => import("./page-alerts.js")]],
+  ["capacity", ["Capacity", () => import("./page-capacity.js")]],
+  ["models", ["Model health", () => import("./page-models.js")]],
+  ["data", ["Data health", () => import("./page-data.js")]],
 ]);
 if (report) PAGES.delete("drains");
 const [QUICKEST, SLOWEST] = [2, 15]; // seconds between refreshes, which follow the step
@@ -83,9 +75,11 @@ function route(doing = undefined) {
     async () => {
       if (!page) return empty("There is no such page", "Choose one from the bar above.");
       try {
-        const status = await get("status");
+        const [status, module] = await Promise.all([get("status"), page()]);
         frame((own.status = status));
-        return await page(parameters, status, (refresher) => own.refreshers.push(refresher));
+        return await module.default(parameters, status, (refresher) =>
+          own.refreshers.push(refresher),
+        );
       } catch (error) {
         if (error.status === 401) return signIn();
         throw error;

@@ -108,7 +108,7 @@ export function alertList(alerts, size = 30) {
   return paged(alerts, size, (some) => some.map(entry));
 }
 
-export async function alertsPage(query, status) {
+export default async function (query, status) {
   const { items, total } = await get("alerts", { limit: MOST });
   if (!total) {
     const advice =

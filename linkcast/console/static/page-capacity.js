@@ -28,7 +28,7 @@ async function download() {
   URL.revokeObjectURL(address);
 }
 
-export async function capacityPage(query, status) {
+export default async function (query, status) {
   const { items, window_s, trend_s } = await all("capacity");
   if (!items.length) return [heading("Capacity"), h(".card", empty(...NO_LINKS))];
   const left = (date) => seconds(date) - seconds(status.now);

@@ -8,7 +8,7 @@ import { number, table, text } from "./table.js";
 const section = (title, columns, rows, ...fine) =>
   card(title, rows.length ? table(columns, rows, 10) : empty(...fine));
 
-export async function dataPage(_, status) {
+export default async function (_, status) {
   const { sources, silent, unmatched, rejected, flows, mapped_share, notices } =
     await get("data-health");
   const lags = sources.map(({ lag_s }) => lag_s).filter((lag) => lag != null);

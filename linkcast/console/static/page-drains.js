@@ -26,7 +26,7 @@ const HOUR = 3600;
 const SEARCHED_DAYS = 7;
 const forInput = (time) => iso(time).slice(0, 16);
 
-export async function drainsPage(query, status, onrefresh) {
+export default async function (query, status, onrefresh) {
   const map = await get("map");
   if (!map.nodes.length) return [heading("Drain planner"), noTopology(status)];
   const planner = new Planner(map, status, query);

@@ -26,7 +26,7 @@ import { ends } from "./weathermap.js";
 const SPANS = { "6h": "6h", "1d": "1d", "7d": "7d", "400d": "All" };
 const LEADS = { "0m": "Latest", "1h": "1h", "3h": "3h", "14d": "Furthest" };
 
-export async function linkPage(query, status, onrefresh) {
+export default async function (query, status, onrefresh) {
   plotly().catch(() => {}); // begun early; the chart reports a failure
   const [link, mark] = [query.get("name") ?? "", seconds(query.get("mark"))];
   const age = mark ? seconds(status.latest) - mark : 0;

@@ -21,7 +21,7 @@ export function stateBadges({ state, alerting, bps }) {
   return h("span.row", own, alerting && badge("Alert", "bad"));
 }
 
-export async function linksPage(query) {
+export default async function (query) {
   const { items } = await all("links");
   if (!items.length) return [heading("Links"), h(".card", empty(...NO_LINKS))];
   const columns = [

@@ -26,7 +26,7 @@ export function noTopology(status) {
   return h(".card", empty("No topology yet", advice));
 }
 
-export async function mapPage(query, status, onrefresh) {
+export default async function (query, status, onrefresh) {
   let map = await get("map");
   let unseen = true;
   if (!map.nodes.length) return noTopology(status);

@@ -10,7 +10,7 @@ const TONES = { promoted: "good", failed: "bad", training: "info" };
 const isForecaster = (model) => model.startsWith("rgcn-");
 const share = (value) => percent(value, 1);
 
-export async function modelsPage() {
+export default async function () {
   const [{ latest, history }, { items }] = await Promise.all([get("scores"), all("models")]);
   const unscored = empty(
     "No scores yet",

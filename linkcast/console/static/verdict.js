@@ -109,7 +109,16 @@ function curveChart({ link, start, before, after }, { step_s, hot }) {
 
 /** Two maps that move together. */
 function beforeAndAfter(answer, map) {
-  const peaks = new Map(answer.changed.map((peak) => [peak.link, peak]));
+  // In a large network a drain moves a little traffic on hundreds of links.
+  const slight = (peak) =>
+    !peak.first_at &&
+    peak.peak_utilization != null &&
+    Math.abs(peak.peak_utilization - peak.before_utilization) < 0.01;
+  const peaks = new Map(
+    answer.changed
+      .filter((peak) => !slight(peak) || answer.out.includes(peak.link))
+      .map((peak) => [peak.link, peak]),
+  );
   const out = new Set(answer.out);
   const onpick = ({ link }) => link && (location.hash = href("link", { name: link.link }));
   const onmove = (camera) =>
@@ -144,7 +153,10 @@ function beforeAndAfter(answer, map) {
   });
   const side = (title, index) => h("div", h("h3.padded", title), maps[index].element);
   return card(
-    ["On the map", hint("Each link's peak in the window. Plain lines are not affected.")],
+    [
+      "On the map",
+      hint("Each link's peak in the window. Plain lines change by less than 1% of their capacity."),
+    ],
     h(".halves", ["Before", "After"].map(side)),
     legend(false),
   );
