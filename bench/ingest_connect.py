@@ -25,7 +25,9 @@ def _struct(**fields):
 
 
 _TEXT, _LONG = {"type": "string"}, {"type": "int64"}
-_FLOW_NUMBERS = "time_received_ns time_flow_start_ns time_flow_end_ns sampling_rate bytes in_if out_if"
+_FLOW_NUMBERS = (
+    "time_received_ns time_flow_start_ns time_flow_end_ns sampling_rate bytes in_if out_if"
+)
 _PORT_NUMBERS = "ifHCInOctets ifHCOutOctets ifInErrors ifOutDiscards ifHighSpeed ifOperStatus"
 # Only the fields that linkcast uses.
 SCHEMAS = {
@@ -85,7 +87,9 @@ class Connect:
                 assert "FAILED" not in status, status[:3000]
                 if database.execute("select to_regclass(%s)", (name,)).fetchone()[0]:
                     now = time.monotonic(), self._cpu_seconds()
-                    samples.append((*now, *database.execute(f"select count(*) from {name}").fetchone()))
+                    samples.append(
+                        (*now, *database.execute(f"select count(*) from {name}").fetchone())
+                    )
             self._api.delete(f"/connectors/{name}")
             database.execute(f"drop table {name}")
         return samples

@@ -68,7 +68,13 @@ def _poll(n, time):
     """The device, port, ifIndex, time and count of the nth reading."""
     turn, port = divmod(n, ROUTERS * PORTS)
     count = 10**12 + (port + turn * 10) * 123_456_789
-    return address(port // PORTS), f"et-0/0/{port % PORTS}", port % PORTS + 1, time - 100 + turn, count
+    return (
+        address(port // PORTS),
+        f"et-0/0/{port % PORTS}",
+        port % PORTS + 1,
+        time - 100 + turn,
+        count,
+    )
 
 
 def _snmp(n, time, rng, form=sent.line):

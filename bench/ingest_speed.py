@@ -46,7 +46,9 @@ def postgres():
     login = {"host": "127.0.0.1", "port": free_port(), "user": "bench", "dbname": "bench"}
     login["password"] = secrets.token_hex()
     with tempfile.NamedTemporaryFile("w") as rules:
-        Path(rules.name).write_text("local all all trust\nhost all bench 127.0.0.1/32 scram-sha-256")
+        Path(rules.name).write_text(
+            "local all all trust\nhost all bench 127.0.0.1/32 scram-sha-256"
+        )
         Path(rules.name).chmod(0o644)
         options = "listen_addresses=127.0.0.1", f"port={login['port']}", f"hba_file={rules.name}"
         with throwaway_server(options) as server:
@@ -116,13 +118,18 @@ def medians(runs):
 
 
 def compare(kafka, url, login, names, arguments):
-    print("| Format | Kind | Bytes | linkcast /s | Bare poll /s | Share | Share by CPU | Binning /s |")
+    print(
+        "| Format | Kind | Bytes | linkcast /s | Bare poll /s | Share | Share by CPU | Binning /s |"
+    )
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     results = {}
     with open_store(url, 300, 300) as store:
         for name in names:
             case, topic = CASES[name], f"bench{len(results)}"
-            count, source = int(arguments.records * case.share), Source(topic=topic, format=case.format)
+            count, source = (
+                int(arguments.records * case.share),
+                Source(topic=topic, format=case.format),
+            )
             size, floor, ours = fill(kafka, topic, case, count), [], []
             for _ in range(arguments.repeats):
                 floor.append(rates(bare(kafka, topic, count), count))
@@ -132,7 +139,8 @@ def compare(kafka, url, login, names, arguments):
             binned = count / (time.monotonic() - began)
             own, limit = medians(ours), medians(floor)
             results[name] = topic, count, own
-            figures = f"{own[0]:,.0f} | {limit[0]:,.0f} | {own[0] / limit[0]:.0%} | {own[1] / limit[1]:.0%}"
+            shares = f"{own[0] / limit[0]:.0%} | {own[1] / limit[1]:.0%}"
+            figures = f"{own[0]:,.0f} | {limit[0]:,.0f} | {shares}"
             print(f"| {name} | {case.kind} | {size} | {figures} | {binned:,.0f} |", flush=True)
     if arguments.no_connect or not (shared := [n for n in (FLOWS, COUNTERS) if n in results]):
         return
@@ -170,7 +178,9 @@ def backlog(kafka, url, count):
             for goal in (count * tenth // 10 for tenth in (1, 2, 4, 6, 8, 10)):
                 wait_for(lambda goal=goal: stored() >= goal, 1800, f"{goal} records")
                 lines = Path(f"/proc/{daemon.process.pid}/status").read_text().splitlines()
-                peak, now = (int(x.split()[1]) // 1024 for x in lines if x[:5] in ("VmHWM", "VmRSS"))
+                peak, now = (
+                    int(x.split()[1]) // 1024 for x in lines if x[:5] in ("VmHWM", "VmRSS")
+                )
                 print(f"| {goal:,} | {now} | {peak} |", flush=True)
 
 

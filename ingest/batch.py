@@ -36,6 +36,7 @@ class Batch(Sink):
         if self.records or self.facts or self.reports:
             self.knowledge, self._last_fact, self._informed = Knowledge(), 0, False
             self.exports.forget()
+            self.memo.clear()
         self._empty()
 
     def read(

@@ -88,7 +88,11 @@ class Knowledge(dict[tuple[str, str], _Entity]):
                 found.append(report)
         # A late change, perhaps from another replica, makes news of a report that was a repeat.
         changed, self._changed = self._changed, set()
-        heard = [Fact(*key, *said) for key in sorted(changed) for said in self[key].heard.values()]
+        heard = [
+            Fact(kind, name, *said)
+            for kind, name in sorted(changed)
+            for said in self[kind, name].heard.values()
+        ]
         return found + [report for report in heard if self.learn(report)]
 
     def forget_unheard(self, reports: Iterable[Fact]) -> None:

@@ -50,7 +50,7 @@ class Sink:
         self.index = SeriesIndex(series, settings.max_series)
         self.knowledge = Knowledge()
         self.exports = Exports(self)
-        self._rows: dict[tuple[tuple[str, ...], Port], list[int]] = {}
+        self.memo: dict[Any, Any] = {}  # decoders' shortcuts, emptied when they may be stale
         self._ahead, self._age = settings.max_ahead, settings.max_age
         self._empty()
 
@@ -112,9 +112,8 @@ class Sink:
     def _take_back(self, lists: Sequence[MutableSequence[Any]], marks: Sequence[int]) -> None:
         if any(len(rows) > mark for rows, mark in zip(lists, marks, strict=True)):
             self.exports.forget()
-            if len(self.index) > marks[-1]:
-                self.index.forget_from(marks[-1])
-                self._rows.clear()
+            self.memo.clear()
+            self.index.forget_from(marks[-1])
             self.knowledge.forget_unheard(self.reports[marks[-2] :])
             for rows, mark in zip(lists, marks, strict=True):
                 del rows[mark:]
@@ -144,15 +143,17 @@ class Sink:
             raise BadRecordError(f"{measure} is {'negative' if value < 0 else 'past 64 bits'}")
         self.counters.fromlist([self.index[measure, port[0], port[1]], int(time * 1e6), value])
 
-    def whole_counters(
-        self, measures: tuple[str, ...], port: Port, time: float, values: Sequence[Any]
-    ) -> bool:
+    def counter_row(self, measures: tuple[str, ...], port: Port) -> list[int]:
+        """A form for `whole_counters` to fill in, good for as long as `memo` is."""
+        if (row := self.memo.get((measures, port))) is None:
+            numbers = [self.index[measure, *port] for measure in measures]
+            row = self.memo[measures, port] = [part for n in numbers for part in (n, 0, 0)]
+        return row
+
+    def whole_counters(self, row: list[int], time: float, values: Sequence[Any]) -> bool:
         """Several at the cost of one. Adds none, and says so, unless all are 64-bit integers."""
         if not -self._ahead <= self.arrival - time <= self._age:
             raise self._bad_time(time)
-        if (row := self._rows.get((measures, port))) is None:
-            numbers = [self.index[measure, *port] for measure in measures]
-            row = self._rows[measures, port] = [part for n in numbers for part in (n, 0, 0)]
         row[1::3], row[2::3] = [int(time * 1e6)] * len(values), values
         try:
             self.counters.fromlist(row)
@@ -217,6 +218,8 @@ class Sink:
         _check_storable(fields)
         if not known and len(self.knowledge) >= (limit := self.settings.max_series):
             raise BadRecordError(f"a new {kind} would pass ingest.max_series ({limit})")
+        if kind == "device" and known and known.fields:  # it has been renamed
+            self.memo.clear()
         self.knowledge[kind, name].unsettled = True
         self.reports.append(Fact(kind, name, time, self.arrival, fields))
 

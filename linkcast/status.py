@@ -81,6 +81,10 @@ def show(status: Status, most: int | None) -> None:
     table("Flows against counters", ("Device", "In by", "Flows", "Counter", "Ratio"), ratios)
     if advice := status.probes:
         table("Unprobed", ("Links that no probe crosses",), [(name,) for name in advice.uncovered])
-        table("Alike", ("Links that probes cannot tell apart",), [(some(g, 8),) for g in advice.groups])
+        table(
+            "Alike",
+            ("Links that probes cannot tell apart",),
+            [(some(g, 8),) for g in advice.groups],
+        )
         extra = [(p.src, p.dst, some(p.covers), some(p.separates)) for p in advice.probes]
         table("Probes that would help most", ("From", "To", "Covers", "Tells apart"), extra)

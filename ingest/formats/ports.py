@@ -61,6 +61,9 @@ def number(value: object) -> int | None:
     return int(value) if isinstance(value, int | float) and isfinite(value) else None
 
 
+NextPoll = Callable[[Mapping[str, Any], float], bool]
+
+
 class _Shape:
     """What the names in a message mean. A collector sends the same few sets again and again."""
 
@@ -110,7 +113,7 @@ def add_port(
         counts = shape.counts(values)
         if type(counts[0]) is str:
             counts = tuple(map(number, counts))
-        if not sink.whole_counters(shape.measures, port, time, counts):
+        if not sink.whole_counters(sink.counter_row(shape.measures, port), time, counts):
             for measure, count in zip(shape.measures, map(number, counts), strict=True):
                 if count is not None:
                     sink.counter(measure, port, time, count)
@@ -121,6 +124,31 @@ def add_port(
     ):
         sink.report("port", fact_name(*port), time, state)
     return shape.is_relevant
+
+
+def next_poll(sink: Sink, port: Port, values: Mapping[str, Any], index: object) -> NextPoll | None:
+    """After `add_port`: a quick way to add a poll in which only the counters have moved.
+
+    It returns False, having added nothing, for any other.
+    """
+    if len(values) > _MOST_VALUES:
+        return None
+    shape = _shape(names := tuple(values))
+    if not shape.measures or shape.narrow or shape.index:
+        return None
+    counts, states, before = shape.counts, shape.states, shape.states(values)
+    row, state = sink.counter_row(shape.measures, port), _state(shape.state_kinds, before, index)
+    known = sink.knowledge["port", fact_name(*port)] if state else None
+    ahead = sink.settings.max_ahead
+
+    def add(values: Mapping[str, Any], time: float) -> bool:
+        if tuple(values) != names or states(values) != before or time > sink.arrival + ahead:
+            return False
+        if known and not known.confirms(time, sink.arrival, state):
+            return False
+        return sink.whole_counters(row, time, counts(values))
+
+    return add
 
 
 def _idle(

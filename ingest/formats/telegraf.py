@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.json import Decoder as Json
 
 from ingest.errors import BadRecordError
-from ingest.formats.ports import add_port, meaning, number
+from ingest.formats.ports import add_port, meaning, next_poll, number
 from ingest.formats.telegraf_netflow import Netflow
 from ingest.formats.times import epoch
 from ingest.settings import Source
@@ -26,20 +26,25 @@ Fields = dict[str, Any]
 class _Metric(Struct, gc=False):
     name: str = ""
     fields: Fields | None = None
-    tags: dict[str, str] = {}
+    tags: Raw = Raw(b"{}")  # a port's are the same at every poll, so they are rarely parsed
     timestamp: int | float | datetime = 0
     metrics: "list[_Metric] | None" = None
 
 
-_JSON = Json(_Metric)
+_JSON, _TAGS = Json(_Metric), Json(dict[str, str])
+_LONGEST_TAGS = 2000
 
 
 def decoder(source: Source) -> Decoder:
     netflow = Netflow(source)
     stamps: dict[tuple[Any, ...], float] = {}
 
-    def add(name: str, tags: dict[str, str], fields: Fields, stamp: Any, sink: Sink) -> None:
+    def add(name: str, given: Any, fields: Fields, stamp: Any, sink: Sink) -> None:
         time = epoch(stamp) if stamp else sink.arrival
+        key = None if type(given) is dict else bytes(given)
+        if key and (add_again := sink.memo.get(key)) and add_again(fields, time):
+            return
+        tags = _TAGS.decode(key) if key else given
         if "version" in tags and (name.startswith("netflow") or "Flow" in tags["version"]):
             netflow.add(name, tags, fields, time, sink)
         elif "url" in tags:
@@ -47,7 +52,7 @@ def decoder(source: Source) -> Decoder:
         elif "path" in tags or "name" in tags:
             _add_gnmi(tags, fields, time, sink, stamps)
         else:
-            _add_snmp(tags, fields, time, sink)
+            _add_snmp(tags, fields, time, sink, key)
 
     def decode(value: bytes, sink: Sink) -> None:
         if value[:1] == b"{":
@@ -71,7 +76,9 @@ def decoder(source: Source) -> Decoder:
     return decode
 
 
-def _add_snmp(tags: dict[str, str], fields: Fields, time: float, sink: Sink) -> None:
+def _add_snmp(
+    tags: dict[str, str], fields: Fields, time: float, sink: Sink, key: bytes | None
+) -> None:
     """The tag `host` is the collector, so it names the device only of Telegraf's own ports."""
     host_name = tags.get("sysName") or tags.get("hostname")
     device = tags.get("agent_host") or tags.get("source") or host_name
@@ -88,6 +95,10 @@ def _add_snmp(tags: dict[str, str], fields: Fields, time: float, sink: Sink) -> 
         host_name = host_name or fields.get("sysName")
     if device and host_name and host_name != device:
         sink.report("device", device, time, {"name": str(host_name)})
+    if found and device and key and len(key) < _LONGEST_TAGS and "ifName" in tags and name:
+        if len(sink.memo) > 2 * sink.settings.max_series:
+            sink.memo.clear()
+        sink.memo[key] = next_poll(sink, (device, str(name)), fields, index or None)
 
 
 def _add_gnmi(

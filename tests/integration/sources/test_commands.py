@@ -45,7 +45,9 @@ def test_check_says_what_it_understood_and_what_a_misread_topic_holds(kafka, wri
     assert f'ok    topic {unlisted}: it seems to hold format = "pmacct"' in output
 
 
-def test_check_tells_a_closed_port_from_a_listener_without_tls_and_shows_no_secret(broker, tmp_path):
+def test_check_tells_a_closed_port_from_a_listener_without_tls_and_shows_no_secret(
+    broker, tmp_path
+):
     closed, config = f"127.0.0.1:{free_port()}", tmp_path / "linkcast.toml"
     config.write_text(
         f'[database]\nurl = "postgresql://me:sesame@{closed}/db"\n'
@@ -67,7 +69,10 @@ def test_status_names_what_is_unmatched_silent_rejected_and_unprobed(store, writ
     for expected in (A, C, "alias,node", "0.0% are mapped", "malformed", "no probe crosses", "c>b"):
         assert expected in output
     found = json.loads(linkcast("status", "--json", "-c", config)[1])
-    assert (len(found["health"]["silent"]), found["probes"]["uncovered"]) == (4, ["b>a", "b>c", "c>b"])
+    assert (len(found["health"]["silent"]), found["probes"]["uncovered"]) == (
+        4,
+        ["b>a", "b>c", "c>b"],
+    )
 
 
 def test_records_read_with_the_wrong_format_are_listed_then_stored_by_a_retry(store, write_config):

@@ -68,6 +68,21 @@ def test_ports_take_links_down_and_up_and_upgrade_them_and_only_changes_are_stor
         assert sum(fact.kind == "port" for fact in facts.read(connection)) == 3
 
 
+def test_a_long_running_ingester_sees_each_change_among_polls_that_repeat(store):
+    ingest(store, aliases() + chain())
+    settings = settings_for()
+    batch, decode = Batch(store, settings.ingest), decoders(settings.sources)["telegraf"]
+    states = [True, True, True, False, True, True, False, False, True, True, True]
+    for n, up in enumerate(states):
+        count = {"ifHCOutOctets": "NaN" if n == 2 else 10**9 + n * 60_000}
+        poll = status(T0 + n * 60, up, form=sent.telegraf_json, **count)
+        batch.read(decode, "telegraf", 0, [poll])
+        if n % 2 == 0:
+            batch.commit()
+    assert [links_at(store, T0 + n * 60)["a>b"] for n in range(11)] == states
+    assert measured(seen_after(store, []).loads(T0, T0 + HOUR)) == {"a>b": {0: 8000, 1: 8000}}
+
+
 def test_importing_a_link_again_does_not_raise_a_port_that_is_down(store):
     ingest(
         store,

@@ -33,10 +33,15 @@ def topic(kafka):
         with kafka.producer(compression_type=codec) as producer:
             for n in range(100):
                 value = b"%d" % n * n if n % 10 else None
-                producer.send(name, value, b"k", [("h", b"v")] * (n % 2), timestamp_ms=1000 * T0 - n)
+                producer.send(
+                    name, value, b"k", [("h", b"v")] * (n % 2), timestamp_ms=1000 * T0 - n
+                )
     with kafka.producer(transactional_id=name) as producer:
         producer.init_transactions()
-        for value, end in ((b"no", producer.abort_transaction), (b"yes", producer.commit_transaction)):
+        for value, end in (
+            (b"no", producer.abort_transaction),
+            (b"yes", producer.commit_transaction),
+        ):
             producer.begin_transaction()
             producer.send(name, value).get(60)
             end()
