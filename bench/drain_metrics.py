@@ -22,7 +22,7 @@ from netmodel.timeline import Timeline
 from netmodel.topology import Topology
 
 _STARTS = "2004-05-01", "2004-05-15", "2004-06-05"
-_DRAWS = 3
+_DRAWS = 4
 _EXACT = 1e-3
 
 
@@ -71,7 +71,7 @@ def main():
         found = {}
         for start in _STARTS:
             print(f"{start}, {seen_count} drains seen", file=sys.stderr, flush=True)
-            for seed in range(_DRAWS):
+            for seed in range(_DRAWS if seen_count else 1):
                 for key, error in errors(start, seen_count, seed):
                     found.setdefault(key, []).append(error)
         for key, parts in found.items():
