@@ -26,7 +26,7 @@ class Sign(NamedTuple):
 # A burst hits a few links in one direction, and so moves the p90 APE far more than the others.
 SIGNS = {
     "p90_ape": Sign("errors are far larger than usual", 0.1, 1.5, 9),
-    "median_error": Sign("most forecasts are further off than usual", 0.05, 2, 3.75),
+    "median_error": Sign("most forecasts are further off than usual", 0.05, 2.2, 3.75),
     "under_and_over": Sign("some links are forecast far too low and others too high", 0.1, 2, 3.75),
     "behind_baseline": Sign("the baseline does much better", 1.5, 1.5, 4),
 }

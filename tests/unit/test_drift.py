@@ -26,7 +26,7 @@ def signs(later, validation=None, drifting=False):
     ("change", "sign"),
     [
         ({"shift": np.r_[[-0.3] * 3, [0] * 17]}, "p90_ape"),
-        ({"shift": 0.1}, "median_error"),
+        ({"shift": 0.12}, "median_error"),
         ({"shift": np.r_[[-0.3] * 3, [0.3] * 3, [0] * 14]}, "under_and_over"),
         ({"baseline_spread": 0.01}, "behind_baseline"),
     ],
