@@ -34,7 +34,7 @@ def test_abilene_in_a_private_database_gives_a_forecast_and_a_verdict_at_once(sh
 
 
 def test_a_running_daemon_forecasts_and_trains_on_what_is_imported(write_config, kafka, tmp_path):
-    config = write_config(live.SETTINGS.replace('"60s"', '"600s"'), kafka)
+    config = write_config(live.SETTINGS.replace('"72s"', '"600s"'), kafka)
     rows = "".join(f"{1_700_000_000 + second},9.9G\n" for second in range(700))
     (tmp_path / "loads.csv").write_text(f"time,a>b\n{rows}")
     (tmp_path / "links.csv").write_text("src,dst,capacity\na,b,10G\n")

@@ -6,6 +6,7 @@ doing at that moment is up to the machine.
 
 import argparse
 import shutil
+import signal
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -39,6 +40,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=100)
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     folder = Path(tempfile.mkdtemp(prefix="linkcast-chaos-"))
     print(f"Seed {arguments.seed}. If a check fails, the logs stay in {folder}.", flush=True)
     with running_cluster(folder, arguments.seed) as cluster:
