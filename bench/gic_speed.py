@@ -35,7 +35,7 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 def large_network() -> Drawn:
     """10,100 routes between 101 of the nodes of a grid, which cross over 2,000 links."""
     rng, graph = np.random.default_rng(0), nx.Graph()
-    for a, b in nx.grid_2d_graph(28, 28).edges:
+    for a, b in nx.grid_2d_graph(25, 25).edges:
         graph.add_edge("{}-{}".format(*a), "{}-{}".format(*b), metric=int(rng.integers(100, 140)))
     rates = {"link_rates": uniform(0, 0.01), "node_rates": uniform(0, 0.002)}
     return draw(Scenario(monitors=101, lasting=4, **rates), TRAINING + TIMED, 0, graph.to_directed())

@@ -45,7 +45,12 @@ class Causes:
 
         without_node = self.own_prior * self.odds + 1 - self.own_prior
         support = self.odds / without_node
-        self._support = np.log(support)
+        self._support, twins = np.log(support), self._coverage.twins
+        if twins.max() > 1:
+            # Twins share one measurement, which their node would explain by several lossy links.
+            several = likelihood[2][:, of_place] * (1 + sums[1]) / (1 + self.expected)
+            jointly = (several / healthy / without_node).clip(1 / _MOST_ODDS, _MOST_ODDS)
+            self._support = np.where(twins > 1, np.log(jointly) / twins, self._support)
         self._node_support = leaves.by_column(self._support)
         node_odds = np.exp(self._node_support.clip(-40, 40))
         node_odds *= self.node_prior / (1 - self.node_prior)
@@ -61,7 +66,7 @@ class Causes:
             prior[0] = rate
             prior[1:] = self._persistence * posterior[:-1] + (1 - self._persistence) * rate
         by_siblings = leaves.by_row(node_odds)
-        self._expect(by_siblings / (by_siblings + support))
+        self._expect(by_siblings / (by_siblings + np.exp(twins * self._support)))
 
         posterior = likelihood.copy()
         posterior[1] *= self._one

@@ -29,11 +29,18 @@ class Product:
 
     def by_row(self, values: Floats) -> Floats:
         """[round, column] to [round, row]."""
-        return np.ascontiguousarray((self.rows @ values.T).T)
+        return _multiply(self.rows, values)
 
     def by_column(self, values: Floats | Flags) -> Floats:
         """[round, row] to [round, column]."""
-        return np.ascontiguousarray((self.columns @ values.T).T)
+        return _multiply(self.columns, values)
+
+
+def _multiply(matrix: sparse.csr_array, values: Floats | Flags) -> Floats:
+    # With only a few rounds, SciPy's product with one vector is much the faster.
+    if values.ndim == 2 and 1 < len(values) < 4 and matrix.nnz > 10_000:
+        return np.array([matrix @ row for row in values])
+    return np.ascontiguousarray((matrix @ values.T).T)
 
 
 class Segments:
@@ -89,6 +96,13 @@ class Coverage:
         return Product(sparse.csr_array((np.ones(len(links)), (links, self.tail)), shape))
 
     @cached_property
+    def twins(self) -> Indices:
+        """[place]: how many links of its segment leave its node, as both do on a round trip."""
+        keys = self.segments.of_place[: len(self.links)] * len(self.nodes) + self.tail
+        _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return np.append(counts[which], np.ones(len(self.responders), np.int64))
+
+    @cached_property
     def ends(self) -> tuple[Indices, Indices]:
         """[place]: where packets go on to and where they come from, as numbers for the nodes.
 
@@ -105,8 +119,10 @@ class Coverage:
     def groups(self, probed: Flags) -> list[Indices]:
         """The sets of two or more links that these routes cannot tell apart."""
         signatures = self._signatures(probed)[: len(self.links)]
-        values, counts = np.unique(signatures[signatures > 0], return_counts=True)
-        return sorted((np.flatnonzero(signatures == v) for v in values[counts > 1]), key=min)
+        alike = defaultdict(list)
+        for link, signature in enumerate(signatures.tolist()):
+            alike[signature].append(link)
+        return [np.array(links) for key, links in alike.items() if key and len(links) > 1]
 
     def _signatures(self, probed: Flags) -> Floats:
         return self.segments.shares.by_column(probed * self._salt)[self.segments.of_place]

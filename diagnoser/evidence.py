@@ -59,6 +59,9 @@ class RouteEvidence:
         """A route's noise grows with its loss, so it follows the estimate and its mean square."""
         segments, priors = self._segments, self._priors
         expected, squares = segments.shares.by_row(loss), segments.squares.by_row(square)
+        # A segment in doubt is given every size of loss, but a route bounds what it can have met.
+        most = 3 * self._seen + priors.typical_loss
+        expected, squares = np.minimum(expected, most), np.minimum(squares, most**2)
         uneven = priors.spread * squares + priors.pinned * segments.split.by_row(square)
         self._spread = uneven / (np.maximum(expected**2, squares) + 1e-12)
         self._noise = (self._noise + self._dispersion * (expected + self._floor) + uneven) / 2
@@ -82,7 +85,8 @@ class RouteEvidence:
         self._expected = shares.by_row(fitted)
 
         variance = 1 / (self._segments.squares.by_column(weight) + 1e-4)
-        self.alone = variance.copy()  # of each segment's loss, were all the others known
+        # The losses that fit the routes together, and each one's variance were the others known.
+        self.fitted, self.alone = fitted, variance.copy()
         measured = fitted + variance * shares.by_column(weight * (self._seen - self._expected))
         variance[at] = 1 / np.maximum(1 / self._marginal - precision[at], 1e-4)
         measured[at] = variance[at] * (self._mean / self._marginal - pull[at])

@@ -57,4 +57,5 @@ def state_densities(measured: Floats, variance: Floats, weights: Floats) -> Floa
     """[state, ...]: the density of each normal measurement, comparable between measurements."""
     total = WIDTHS**2 + variance[..., None]
     fits = np.exp(-np.minimum((measured[..., None] - LEVELS) ** 2 / total, 60) / 2) / np.sqrt(total)
-    return np.moveaxis(fits @ weights.T, -1, 0)
+    densities: Floats = np.moveaxis(fits @ weights.T, -1, 0)
+    return densities

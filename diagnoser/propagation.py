@@ -27,6 +27,7 @@ from diagnoser.rounds import Rounds
 # the end settles between them.
 _FIRMNESS = (0.05, 0.1, 0.15, 0.3, 0.5, 1.0)
 _DAMPING = 0.6
+_SETTLED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,7 @@ def propagate(rounds: Rounds, priors: Priors) -> Beliefs:
         likelihood, means, squares = state_moments(measured, variance, weights)
         likelihood[0] /= routes.skew(means[0], means[1])
         posterior = causes.update(likelihood)
+        change, chance = np.abs(1 - posterior[0] - chance).max(), 1 - posterior[0]
         if sweep == 1:
             early = causes.lossy
         mean, square = (posterior * means).sum(0), (posterior * squares).sum(0)
@@ -73,9 +75,11 @@ def propagate(rounds: Rounds, priors: Priors) -> Beliefs:
         centre = step * mean + (1 - step) * before * (pull + measured / variance)
         precision, pull = 1 / width - 1 / variance, centre / width - measured / variance
         loss = step * mean.clip(0) + (1 - step) * loss
+        if sweep and change < _SETTLED:  # as a calm round soon is
+            break
         routes.reweigh(loss, square)
     settled = causes.lossy
-    reweigh = partial(weigh, rounds.coverage, causes, mean.clip(0), routes.alone, weights)
+    reweigh = partial(weigh, rounds.coverage, causes, routes.fitted, routes.alone, weights)
     reweigh()
     return Beliefs(
         causes, early, settled, likelihood, posterior, loss, means[1], measured, variance, reweigh

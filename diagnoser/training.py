@@ -12,7 +12,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from diagnoser.coverage import Coverage
-from diagnoser.features import WIDTHS, vertex_features
+from diagnoser.features import LOG_ODDS_SCALE, WIDTHS, vertex_features
 from diagnoser.fitting import refit
 from diagnoser.model import HIDDEN, GicModel, log_odds
 from diagnoser.network import GicNetwork
@@ -31,6 +31,7 @@ _SIMULATED_ROUNDS, _SIMULATED_PLACES = 3000, 400_000
 _STEPS, _BATCH_PLACES = 300, 3000
 _WORLD_ROUNDS = 125  # simulated under one draw of the parameters
 _WARM_SHARE = 0.5
+_CHECK_SHARE, _TRUSTS = 0.2, (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
 _LEAST_SIMULATED_RATE = 0.004
 _LEARNING_RATE = 0.015
 
@@ -104,11 +105,23 @@ def _learn(
     truth = torch.cat([labels[kind] for kind in WIDTHS])
     size = min(48, ceil(_BATCH_PLACES / coverage.places))
 
-    def batch_loss(rng: np.random.Generator) -> torch.Tensor:
-        batch = torch.from_numpy(rng.integers(truth.shape[1], size=size))
+    taught = ceil(truth.shape[1] * (1 - _CHECK_SHARE))
+
+    def answers(batch: torch.Tensor | slice) -> torch.Tensor:
         found = log_odds(network, coverage, {kind: features[kind][:, batch] for kind in WIDTHS})
-        return binary_cross_entropy_with_logits(
-            torch.cat([found[kind] for kind in WIDTHS]), truth[:, batch]
-        )
+        return torch.cat([found[kind] for kind in WIDTHS])
+
+    def batch_loss(rng: np.random.Generator) -> torch.Tensor:
+        batch = torch.from_numpy(rng.integers(taught, size=size))
+        return binary_cross_entropy_with_logits(answers(batch), truth[:, batch])
 
     fit(network, batch_loss, schedule, seed, progress)
+
+    # Long episodes make few independent examples, and a network can learn their accidents. So its
+    # corrections count only as far as they help in worlds that it has not seen.
+    with torch.no_grad():
+        plain = LOG_ODDS_SCALE * torch.cat([features[kind][:, taught:, 0] for kind in WIDTHS])
+        change, right = answers(slice(taught, None)) - plain, truth[:, taught:]
+        trust = min(_TRUSTS, key=lambda t: float(((plain + t * change).sigmoid() - right).norm()))
+        for weight in network.heads.parameters():
+            weight *= trust

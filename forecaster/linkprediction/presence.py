@@ -84,7 +84,7 @@ class Past:
         return distinct
 
     def linked(self, now: int, pairs: Pairs) -> NDArray[np.bool_]:
-        return self._up[now, self._column(pairs)].astype(np.bool_)
+        return np.asarray(self._up[now, self._column(pairs)], np.bool_)
 
     def changed(self, now: int, pairs: Pairs) -> NDArray[np.bool_]:
         """Whether each pair dropped or appeared within the horizon: the answer to be learnt."""

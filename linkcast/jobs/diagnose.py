@@ -35,9 +35,9 @@ class Diagnose:
 
     def run(self, run: Run) -> None:
         moment = run.moment
+        self._next_round = self._next_round or moment.boundary - self.period
         if not moment.view.window.grids["sent"].names:
             return
-        self._next_round = self._next_round or moment.boundary - self.period
         since = max(self._next_round, moment.boundary - _CATCH_UP * self.period)
         history = moment.view.probes(moment.boundary - self.looks_back, moment.boundary)
         serving = moment.models.get(DIAGNOSER)
