@@ -48,8 +48,8 @@ def without(*relations):
 
 REMOVALS = {
     "nothing": ("The whole model", []),
+    "block": ("One-step autoregression", []),
     "graph": ("No graph layers", without("")),
-    "demands": ("No messages from demands", without("crosses")),
     "shared": ("No shared cycle", [patch.object(Past, "with_shared", no_shared_cycle)]),
     "rhythms": (
         "No rhythms of scheduled jobs",
@@ -57,8 +57,8 @@ REMOVALS = {
     ),
     "pretraining": ("No pretraining", [patch.object(training, "pretrained", untrained)]),
     "remix": ("No remixed demands", [patch.object(lessons, "_remixed", lambda t, rng: t)]),
+    "demands": ("No messages from demands", without("crosses")),
     "ring": ("History not closed into a ring", [patch.object(Past, "as_ring", lambda past: past)]),
-    "block": ("One-step autoregression", []),
 }
 
 

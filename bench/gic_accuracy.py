@@ -12,7 +12,15 @@ import numpy as np
 
 from bench.gic_peers import clink, clink_priors
 from bench.gic_scenarios import (
-    STEP, Drawn, Scenario, draw, hot_spots, log_uniform, markdown, probabilities, uniform,
+    STEP,
+    Drawn,
+    Scenario,
+    draw,
+    hot_spots,
+    log_uniform,
+    markdown,
+    probabilities,
+    uniform,
 )
 from diagnoser import gic
 from diagnoser.settings import GicSettings

@@ -1,6 +1,6 @@
 """How long GIC takes to diagnose and to train, and `linkcast predict-links` to answer.
 
-    python -m bench.gic_speed
+python -m bench.gic_speed
 """
 
 import subprocess
@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -38,7 +37,9 @@ def large_network() -> Drawn:
     for a, b in nx.grid_2d_graph(25, 25).edges:
         graph.add_edge("{}-{}".format(*a), "{}-{}".format(*b), metric=int(rng.integers(100, 140)))
     rates = {"link_rates": uniform(0, 0.01), "node_rates": uniform(0, 0.002)}
-    return draw(Scenario(monitors=101, lasting=4, **rates), TRAINING + TIMED, 0, graph.to_directed())
+    return draw(
+        Scenario(monitors=101, lasting=4, **rates), TRAINING + TIMED, 0, graph.to_directed()
+    )
 
 
 def time_network(name: str, drawn: Drawn) -> list[tuple[str, str]]:
