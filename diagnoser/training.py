@@ -124,4 +124,4 @@ def _learn(
         change, right = answers(slice(taught, None)) - plain, truth[:, taught:]
         trust = min(_TRUSTS, key=lambda t: float(((plain + t * change).sigmoid() - right).norm()))
         for weight in network.heads.parameters():
-            weight *= trust
+            weight.mul_(trust)

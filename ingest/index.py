@@ -26,13 +26,13 @@ class SeriesIndex(dict[tuple[str, ...], int]):
         check_names(*name)
         if len(self) >= self._limit:
             raise BadRecordError(f"a new series would pass ingest.max_series ({self._limit})")
-        return self.own(*name)
+        return self.own(*name, topic=self.topic)
 
-    def own(self, *name: str) -> int:
-        """The number of a series that we name ourselves, to which no limit applies."""
+    def own(self, *name: str, topic: str = "") -> int:
+        """The number of a series that we name ourselves: it has no limit, and no one topic."""
         if name not in self:
             self[name] = len(self.names)
-            self.names.append(SeriesName(name[0], name[1:], self.topic))
+            self.names.append(SeriesName(name[0], name[1:], topic))
         return self[name]
 
     def forget_from(self, number: int) -> None:

@@ -48,9 +48,8 @@ def test_probabilities_are_calibrated(drawn, chances):
 
 
 def test_validation_needs_no_labels_to_prefer_the_trained_model(drawn, model):
-    recent = drawn.history.between(0, (PAST + 100) * STEP)
-    trained, untrained = (gic.holdout_error(m, recent, PAST * STEP) for m in (model, None))
-    assert trained < untrained
+    trained, untrained = (gic.holdout_error(m, drawn.history, PAST * STEP) for m in (model, None))
+    assert trained < 0.8 * untrained
 
 
 def test_a_model_serves_routes_that_it_never_saw_and_remembers_earlier_rounds(model):

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 from bench import links_changes
-from forecaster.linkprediction import changes, missing
+from forecaster.linkprediction import missing
 from forecaster.linkprediction.presence import Past
 from linkcast.cli import application
 from netmodel.series import Series
@@ -88,9 +88,7 @@ def test_a_change_counts_only_within_the_horizon(horizon):
 
 
 @pytest.mark.parametrize("load", [links_changes.grenoble, links_changes.hospital])
-def test_real_changes_are_predicted_better_than_by_past_frequency(shared, load, monkeypatch):
-    monkeypatch.setattr(changes, "_MOST_MOMENTS", 120)
-    monkeypatch.setattr(changes, "_STEPS", 120)
-    precision = links_changes.evaluate(load(), horizon=3, trees=False, stride=8)
+def test_real_changes_are_predicted_better_than_by_past_frequency(shared, load):
+    precision = links_changes.evaluate(load(), horizon=3, trees=False, stride=4)
     ours = precision.pop("GraphSAGE")
     assert (ours > np.max(list(precision.values()), axis=0)).all()

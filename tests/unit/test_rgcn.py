@@ -101,13 +101,16 @@ def test_a_first_day_teaches_enough_to_beat_the_baseline_on_the_second_and_third
     assert p90_ape(first, whole, origins) < p90_ape(None, whole, origins)
 
 
-@pytest.mark.parametrize("name", ["abilene:2004-05-15", "esnet:2018-06-01", "isp-link:2005-06-08"])
-def test_on_real_traffic_it_beats_the_baseline(shared, name):
+@pytest.mark.parametrize(
+    ("name", "effort"),
+    [("abilene:2004-05-15", 0.1), ("esnet:2018-06-01", 0.1), ("isp-link:2005-06-08", 1)],
+)
+def test_on_real_traffic_it_beats_the_baseline(shared, name, effort):
     case = Case.named(name)
     case = replace(case, traffic=case.between(0, case.window + 3 * DAY // case.traffic.loads.step))
     learnt, plain = (
         case.scores([made.point for made in case.forecasts(model)]).p90_ape
-        for model in (case.train(RgcnSettings(effort=0.1)), None)
+        for model in (case.train(RgcnSettings(effort=effort)), None)
     )
     assert learnt < 0.9 * plain
 
