@@ -86,9 +86,12 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=DEVELOPMENT[:1])
     parser.add_argument("--development", action="store_true")
     parser.add_argument("--only", nargs="+", choices=REMOVALS, default=list(REMOVALS))
+    parser.add_argument("--days", type=int, help="of history, in place of the whole window")
     arguments = parser.parse_args()
     names = DEVELOPMENT if arguments.development else arguments.cases
     cases, rows = [Case.named(name) for name in names], []
+    if arguments.days:
+        cases = [case.with_history(arguments.days) for case in cases]
     for removed in arguments.only:
         found = [errors(case, removed) for case in cases]
         for label in found[0]:

@@ -18,6 +18,11 @@ from bench.forecast_cases import CONFIRMATION, Case
 from bench.gic_scenarios import markdown
 
 PLOTTED = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_CURVES = {
+    "under_share": "share of points too low",
+    "p90_under": "p90 error of those too low",
+    "p90_over": "p90 error of those too high",
+}
 
 
 def peer_forecasts(case: Case, chronos: bool) -> dict[str, np.ndarray]:
@@ -44,16 +49,13 @@ def plot(results: dict[str, tuple[Case, list]], path: str) -> None:
     panels = figure.subplots(1, len(results), squeeze=False)[0]
     for panel, (name, (case, made)) in zip(panels, results.items(), strict=True):
         curve = [case.scores([one.quantile(level) for one in made]) for level in PLOTTED]
-        places = [(100 * found.p90_over, 100 * found.p90_under) for found in curve]
-        panel.plot(*zip(*places, strict=True), "o-", label="forecast.quantile")
-        for level, found, place in list(zip(PLOTTED, curve, places, strict=True))[::2]:
-            note = f"{level}: {found.under_share:.0%} too low"
-            panel.annotate(note, place, (6, 3), textcoords="offset points", fontsize=7)
         default = case.scores([one.point for one in made])
-        panel.plot(100 * default.p90_over, 100 * default.p90_under, "r*", ms=11, label="default")
-        panel.set(title=name, xlabel="p90 over-prediction (%)", ylabel="p90 under-prediction (%)")
-        panel.margins(0.12)
-    panels[0].legend(fontsize=8)
+        for figure_name, label in _CURVES.items():
+            values = [100 * getattr(found, figure_name) for found in curve]
+            (line,) = panel.plot(PLOTTED, values, "o-", ms=4, label=label)
+            panel.axhline(100 * getattr(default, figure_name), color=line.get_color(), ls=":")
+        panel.set(title=name, xlabel="forecast.quantile (dotted: not set)", ylabel="%")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     figure.savefig(path, dpi=90)
 
 

@@ -46,6 +46,12 @@ class Case:
             traffic = SteadyTraffic.without_flows(loads, network)
         return cls(traffic, days * DAY // loads.step, horizon // loads.step)
 
+    def with_history(self, days: int) -> "Case":
+        """The same week to score, with only this much before it."""
+        window = days * DAY // self.traffic.loads.step
+        kept = self.between(self.window - window, len(self.traffic.loads.values))
+        return replace(self, traffic=kept, window=window)
+
     @cached_property
     def origins(self) -> np.ndarray:
         times = self.traffic.loads.times

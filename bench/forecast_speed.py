@@ -9,7 +9,6 @@ import argparse
 import resource
 import sys
 import time
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -82,7 +81,7 @@ def main() -> None:
     abilene = Case.named(CONFIRMATION[0])
     rows = [
         measure("Abilene, 14 days", abilene, 20),
-        measure("Abilene, 2 days", replace(abilene, window=2 * DAY // STEP), 20),
+        measure("Abilene, 2 days", abilene.with_history(2), 20),
         measure(f"{arguments.links:,} links, 14 days", large(arguments.links), 3),
     ]
     header = "Network", "Training, CPU", "Training, wall", "Forecast, CPU", "Baseline, CPU"

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import os
 import subprocess
 import sys
 import tempfile
@@ -85,7 +84,7 @@ def training(store: Store, config: Path, until: str, workers: int | None = None)
         return cost_of(*train)
     torchrun = "torch.distributed.run", f"--nproc-per-node={workers}"
     meeting = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
-    return cost_of(*torchrun, *meeting, "-m", *train, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    return cost_of(*torchrun, *meeting, "-m", *train)
 
 
 def forecast_runs(settings: Settings, links: int, start: int) -> tuple[Cost, float]:

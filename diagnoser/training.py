@@ -31,7 +31,8 @@ _SIMULATED_ROUNDS, _SIMULATED_PLACES = 3000, 400_000
 _STEPS, _BATCH_PLACES = 300, 3000
 _WORLD_ROUNDS = 125  # simulated under one draw of the parameters
 _WARM_SHARE = 0.5
-_CHECK_SHARE, _TRUSTS = 0.2, (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
+_CHECK_SHARE = 0.2
+_TRUSTS = (0.5, 0.3, 0.15, 0.0)  # never whole: our own simulation flatters what was learnt from it
 _LEAST_SIMULATED_RATE = 0.004
 _LEARNING_RATE = 0.015
 

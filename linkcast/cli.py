@@ -1,5 +1,6 @@
 """The `linkcast` command. Each module of `linkcast.commands` is the sub-command of its name."""
 
+import os
 import pkgutil
 import signal
 import sys
@@ -32,6 +33,8 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    # The models' arrays are small. More threads gain little, and spin on a busy machine.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     # As an exception, so that a private Postgres is stopped on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, TextIOWrapper):  # a name need not fit the terminal's encoding

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import structlog
-import torch
 
 from gnn.training import Progress
 from graphstore.database import OUTAGE
@@ -116,7 +115,6 @@ class ProcessTrainer:
 def _train_apart(settings: Settings, version: ModelVersion) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the daemon hears Ctrl-C, and ends us
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    torch.set_num_threads(max(1, torch.get_num_threads() - 1))
     logs.configure()
     now, outcome = version.boundary + settings.grace_for(settings.step), None
     while True:

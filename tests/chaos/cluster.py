@@ -96,7 +96,7 @@ class Cluster:
         return path
 
     def start(self, config, role):
-        self.started.append(daemon := Daemon(config, role, env={"OMP_NUM_THREADS": "1"}))
+        self.started.append(daemon := Daemon(config, role))
         self._stack.callback(daemon.kill)
         return daemon
 

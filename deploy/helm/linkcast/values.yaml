@@ -30,14 +30,11 @@ roles:
     resources:
       requests: {cpu: "2", memory: 4Gi}
       limits: {memory: 8Gi}
-    # torch would otherwise start a thread for each core of the node.
-    threads: 2
   api:
     replicas: 2
     resources:
       requests: {cpu: 500m, memory: 3Gi}
       limits: {memory: 4Gi}
-    threads: 2
 
 service:
   type: ClusterIP

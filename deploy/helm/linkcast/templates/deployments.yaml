@@ -53,7 +53,6 @@ spec:
             - {name: LINKCAST_CONFIG, value: /etc/linkcast/linkcast.toml}
             - {name: CREDENTIALS_DIRECTORY, value: /run/credentials}
             - {name: LINKCAST_HEALTH__HOST, value: "0.0.0.0"}
-            - {name: OMP_NUM_THREADS, value: {{ $own.threads | default 1 | quote }}}
             {{- if eq $role "api" }}
             - {name: LINKCAST_API__HOST, value: "0.0.0.0"}
             {{- end }}
