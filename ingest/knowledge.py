@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from operator import itemgetter
 from typing import Any
 
+from msgspec import Struct
+
 from graphstore.facts import Fact
 from graphstore.identity import Devices
 from graphstore.topology import all_aliases
@@ -14,16 +16,26 @@ Fields = Mapping[str, Any]
 _TIME = itemgetter(0)
 
 
+class _Report(Struct, gc=False):
+    time: float
+    arrival: float
+    fields: Fields
+
+
 class _Entity:
-    __slots__ = ("fields", "heard", "said", "time", "unsettled")
+    __slots__ = ("fields", "heard", "said", "time", "unsettled", "version")
 
     def __init__(self) -> None:
         self.said: list[tuple[float, Fields]] = []  # in order of time
         self.time = float("-inf")  # of the last of those
         self.fields: dict[str, Any] = {}  # their outcome
-        # The newest report of each set of fields: its time, its arrival and those fields.
-        self.heard: dict[tuple[str, ...], tuple[float, float, Fields]] = {}
+        self.heard: dict[tuple[str, ...], _Report] = {}  # the newest of each set of fields
         self.unsettled = False  # the batch holds a report that may change it
+        self.version = 0  # rises whenever `confirms` may have come to answer otherwise
+
+    def unsettle(self) -> None:
+        self.unsettled = True
+        self.version += 1
 
     def confirms(self, time: float, arrival: float, fields: Fields) -> bool:
         """Whether this report only says again what is known, so that hearing it is enough."""
@@ -34,8 +46,10 @@ class _Entity:
 
     def hear(self, time: float, arrival: float, fields: Fields) -> None:
         last = self.heard.get(shape := tuple(fields))
-        if last is None or time >= last[0]:
-            self.heard[shape] = time, arrival, fields
+        if last is None:
+            self.heard[shape] = _Report(time, arrival, fields)
+        elif time >= last.time:
+            last.time, last.arrival, last.fields = time, arrival, fields
 
     def at(self, time: float) -> dict[str, Any]:
         if time >= self.time:
@@ -46,6 +60,7 @@ class _Entity:
         """Returns whether that was news."""
         if fields.items() <= self.at(time).items():
             return False
+        self.version += 1
         insort(self.said, (time, fields), key=_TIME)
         if time >= self.time:
             self.time = time
@@ -89,7 +104,7 @@ class Knowledge(dict[tuple[str, str], _Entity]):
         # A late change, perhaps from another replica, makes news of a report that was a repeat.
         changed, self._changed = self._changed, set()
         heard = [
-            Fact(kind, name, *said)
+            Fact(kind, name, said.time, said.arrival, said.fields)
             for kind, name in sorted(changed)
             for said in self[kind, name].heard.values()
         ]

@@ -51,14 +51,15 @@ class Sink:
         self.knowledge = Knowledge()
         self.exports = Exports(self)
         self.memo: dict[Any, Any] = {}  # decoders' shortcuts, emptied when they may be stale
-        self._ahead, self._age = settings.max_ahead, settings.max_age
+        self.ahead, self._age = settings.max_ahead, settings.max_age
         self._empty()
 
     def _empty(self) -> None:
         self.records = 0
         self.rejections: list[Rejection] = []
         self.gauges = array("d")  # flat: series, time, value
-        self.counters = array("Q")  # flat: series, time in microseconds, value
+        # Flat: series, time in microseconds, value. "L" has 64 bits too, and fills faster than "Q".
+        self.counters = array("L")
         self.flows = array("d")  # flat: the rows that `flows.spread` takes
         self.facts: list[Fact] = []
         self.reports: list[Fact] = []
@@ -130,14 +131,14 @@ class Sink:
         self.rejections.append(Rejection(topic, partition, offset, self.arrival, reason, value))
 
     def gauge(self, measure: str, key: tuple[str, ...], time: float, value: float) -> None:
-        if not -self._ahead <= self.arrival - time <= self._age:
+        if not -self.ahead <= self.arrival - time <= self._age:
             raise self._bad_time(time)
         if not 0 <= value < _LARGEST:
             raise BadRecordError(f"{measure} is {'negative' if value < 0 else 'impossibly large'}")
         self.gauges.fromlist([self.index[(measure, *key)], time, value])
 
     def counter(self, measure: str, port: Port, time: float, value: int) -> None:
-        if not -self._ahead <= self.arrival - time <= self._age:
+        if not -self.ahead <= self.arrival - time <= self._age:
             raise self._bad_time(time)
         if not 0 <= value < 2**64:
             raise BadRecordError(f"{measure} is {'negative' if value < 0 else 'past 64 bits'}")
@@ -152,7 +153,7 @@ class Sink:
 
     def whole_counters(self, row: list[int], time: float, values: Sequence[Any]) -> bool:
         """Several at the cost of one. Adds none, and says so, unless all are 64-bit integers."""
-        if not -self._ahead <= self.arrival - time <= self._age:
+        if not -self.ahead <= self.arrival - time <= self._age:
             raise self._bad_time(time)
         row[1::3], row[2::3] = [int(time * 1e6)] * len(values), values
         try:
@@ -165,7 +166,7 @@ class Sink:
         """Between nodes or addresses. `size` is in bytes, already scaled by any sampling rate."""
         if not 0 <= seconds <= DAY:
             raise BadRecordError("seconds must be from 0 to 86400")
-        if not -self._ahead <= self.arrival - start <= self._age:
+        if not -self.ahead <= self.arrival - start <= self._age:
             raise self._bad_time(start)
         if not 0 <= size <= MOST_BYTES:
             raise bad_size(size)
@@ -202,14 +203,14 @@ class Sink:
 
     def fact(self, kind: str, name: str, time: float, fields: Mapping[str, Any]) -> None:
         """However old a fact is, it is not late: it corrects the past."""
-        if not time <= self.arrival + self._ahead:
+        if not time <= self.arrival + self.ahead:
             raise self._bad_time(time)
         _check_storable([name, fields])
         self.facts.append(Fact(kind, name, max(time, 0), self.arrival, fields))
 
     def report(self, kind: str, name: str, time: float, fields: Mapping[str, Any]) -> None:
         """A fact that every poll repeats: it is stored only where it changes something."""
-        if not 0 <= time <= self.arrival + self._ahead:
+        if not 0 <= time <= self.arrival + self.ahead:
             raise self._bad_time(time)
         known = self.knowledge.get((kind, name))
         if known and known.confirms(time, self.arrival, fields):
@@ -220,11 +221,11 @@ class Sink:
             raise BadRecordError(f"a new {kind} would pass ingest.max_series ({limit})")
         if kind == "device" and known and known.fields:  # it has been renamed
             self.memo.clear()
-        self.knowledge[kind, name].unsettled = True
+        self.knowledge[kind, name].unsettle()
         self.reports.append(Fact(kind, name, time, self.arrival, fields))
 
     def _bad_time(self, time: float) -> BadRecordError:
-        limit, side = (self._ahead, "after") if time > self.arrival else (self._age, "before")
+        limit, side = (self.ahead, "after") if time > self.arrival else (self._age, "before")
         return BadRecordError(f"time is more than {format_duration(limit)} {side} its arrival")
 
 

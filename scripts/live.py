@@ -46,7 +46,7 @@ port = {health}
 
 
 def telemetry(now):
-    """Without end. Each round has a lossy link, a silent device, a cut and an unsafe booking."""
+    """Without end. Each round has a lossy link, a silent device, a cut and a booking."""
     for start in count(now, ROUND):
 
         def span(first, last, start=start):

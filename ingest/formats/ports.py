@@ -61,14 +61,11 @@ def number(value: object) -> int | None:
     return int(value) if isinstance(value, int | float) and isfinite(value) else None
 
 
-NextPoll = Callable[[Mapping[str, Any], float], bool]
-
-
 class _Shape:
     """What the names in a message mean. A collector sends the same few sets again and again."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
-        named = {kind: name for name in names if (kind := meaning(name))}
+        self.names, named = names, {kind: name for name in names if (kind := meaning(name))}
         self.is_relevant, self.index = bool(named), named.pop("index", None)
         self.measures = tuple(kind for kind in named if kind in _COUNTERS)
         self.counts = _getter([named.pop(kind) for kind in self.measures])
@@ -126,29 +123,43 @@ def add_port(
     return shape.is_relevant
 
 
-def next_poll(sink: Sink, port: Port, values: Mapping[str, Any], index: object) -> NextPoll | None:
+class NextPoll:
     """After `add_port`: a quick way to add a poll in which only the counters have moved.
 
-    It returns False, having added nothing, for any other.
+    Thousands of ports take turns, so what costs is each further object that has to be fetched.
     """
-    if len(values) > _MOST_VALUES:
-        return None
-    shape = _shape(names := tuple(values))
-    if not shape.measures or shape.narrow or shape.index:
-        return None
-    counts, states, before = shape.counts, shape.states, shape.states(values)
-    row, state = sink.counter_row(shape.measures, port), _state(shape.state_kinds, before, index)
-    known = sink.knowledge["port", fact_name(*port)] if state else None
-    ahead = sink.settings.max_ahead
 
-    def add(values: Mapping[str, Any], time: float) -> bool:
-        if tuple(values) != names or states(values) != before or time > sink.arrival + ahead:
-            return False
-        if known and not known.confirms(time, sink.arrival, state):
-            return False
-        return sink.whole_counters(row, time, counts(values))
+    __slots__ = ("_before", "_heard", "_known", "_row", "_shape", "_state", "_version")
 
-    return add
+    def __init__(self, sink: Sink, port: Port, values: Mapping[str, Any], index: object) -> None:
+        shape = self._shape = _shape(tuple(values))
+        self._row, self._before = sink.counter_row(shape.measures, port), shape.states(values)
+        self._state = _state(shape.state_kinds, self._before, index)
+        self._known = sink.knowledge["port", fact_name(*port)] if self._state else None
+        self._version = -1  # of `_known`, when it last confirmed that state
+
+    @staticmethod
+    def suits(values: Mapping[str, Any]) -> bool:
+        if len(values) > _MOST_VALUES:
+            return False
+        shape = _shape(tuple(values))
+        return bool(shape.measures) and not (shape.narrow or shape.index)
+
+    def add(self, sink: Sink, values: Mapping[str, Any], time: float) -> bool:
+        """Returns False, having added nothing, for any other poll."""
+        shape, known, arrival = self._shape, self._known, sink.arrival
+        if tuple(values) != shape.names or shape.states(values) != self._before:
+            return False
+        if known:
+            if time > arrival + sink.ahead:
+                return False
+            if known.version != self._version or time < known.time:
+                if not known.confirms(time, arrival, self._state):
+                    return False
+                self._version, self._heard = known.version, known.heard[tuple(self._state)]
+            elif time >= (heard := self._heard).time:
+                heard.time, heard.arrival, heard.fields = time, arrival, self._state
+        return sink.whole_counters(self._row, time, shape.counts(values))
 
 
 def _idle(

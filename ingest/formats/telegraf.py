@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder as Json
 
 from ingest.errors import BadRecordError
-from ingest.formats.ports import add_port, meaning, next_poll, number
+from ingest.formats.ports import NextPoll, add_port, meaning, number
 from ingest.formats.telegraf_netflow import Netflow
 from ingest.formats.times import epoch
 from ingest.settings import Source
@@ -39,12 +39,9 @@ def decoder(source: Source) -> Decoder:
     netflow = Netflow(source)
     stamps: dict[tuple[Any, ...], float] = {}
 
-    def add(name: str, given: Any, fields: Fields, stamp: Any, sink: Sink) -> None:
-        time = epoch(stamp) if stamp else sink.arrival
-        key = None if type(given) is dict else bytes(given)
-        if key and (add_again := sink.memo.get(key)) and add_again(fields, time):
-            return
-        tags = _TAGS.decode(key) if key else given
+    def add(
+        name: str, tags: dict[str, str], fields: Fields, time: float, sink: Sink, key: bytes = b""
+    ) -> None:
         if "version" in tags and (name.startswith("netflow") or "Flow" in tags["version"]):
             netflow.add(name, tags, fields, time, sink)
         elif "url" in tags:
@@ -58,9 +55,12 @@ def decoder(source: Source) -> Decoder:
         if value[:1] == b"{":
             whole = _JSON.decode(value)
             for metric in whole.metrics or (whole,):
-                if metric.fields is None:
+                if (fields := metric.fields) is None:
                     raise BadRecordError("not a Telegraf metric: it has no `fields`")
-                add(metric.name, metric.tags, metric.fields, metric.timestamp, sink)
+                time = epoch(metric.timestamp) if metric.timestamp else sink.arrival
+                again = sink.memo.get(key := bytes(metric.tags))
+                if not (again and again.add(sink, fields, time)):
+                    add(metric.name, _TAGS.decode(key), fields, time, sink, key)
             return
         several = value.find(b"\n", 0, -1) >= 0
         for line in (found[0] for found in _LINE.finditer(value)) if several else (value,):
@@ -71,14 +71,13 @@ def decoder(source: Source) -> Decoder:
             except LineFormatError as error:
                 raise BadRecordError(f"neither JSON nor line protocol: {error}") from None
             if point:  # and not a comment
-                add(point["measurement"], point["tags"], point["fields"], point["time"], sink)
+                time = epoch(point["time"]) if point["time"] else sink.arrival
+                add(point["measurement"], point["tags"], point["fields"], time, sink)
 
     return decode
 
 
-def _add_snmp(
-    tags: dict[str, str], fields: Fields, time: float, sink: Sink, key: bytes | None
-) -> None:
+def _add_snmp(tags: dict[str, str], fields: Fields, time: float, sink: Sink, key: bytes) -> None:
     """The tag `host` is the collector, so it names the device only of Telegraf's own ports."""
     host_name = tags.get("sysName") or tags.get("hostname")
     device = tags.get("agent_host") or tags.get("source") or host_name
@@ -95,10 +94,10 @@ def _add_snmp(
         host_name = host_name or fields.get("sysName")
     if device and host_name and host_name != device:
         sink.report("device", device, time, {"name": str(host_name)})
-    if found and device and key and len(key) < _LONGEST_TAGS and "ifName" in tags and name:
+    if found and 0 < len(key) < _LONGEST_TAGS and tags.get("ifName") and NextPoll.suits(fields):
         if len(sink.memo) > 2 * sink.settings.max_series:
             sink.memo.clear()
-        sink.memo[key] = next_poll(sink, (device, str(name)), fields, index or None)
+        sink.memo[key] = NextPoll(sink, (str(device), str(name)), fields, index or None)
 
 
 def _add_gnmi(
