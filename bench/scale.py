@@ -83,10 +83,11 @@ def main() -> None:
     parser.add_argument("--days", type=float, default=14)
     parser.add_argument("--rounds", type=int, default=30, help="probe rounds to time")
     options, table = parser.parse_args(), defaultdict(dict)
-    with running_broker() as broker, tempfile.TemporaryDirectory() as folder:
+    with running_broker() as broker, tempfile.TemporaryDirectory() as scratch:
         for links in options.links:
+            (folder := Path(scratch, str(links))).mkdir()
             print(f"{links:,} links: filling the store", file=sys.stderr, flush=True)
-            for row, value in measure(links, broker.address, Path(folder), options):
+            for row, value in measure(links, broker.address, folder, options):
                 print(f"{links:,} links: {row}: {_figure(value)}", file=sys.stderr, flush=True)
                 table[row][links] = value
     first, last = options.links[0], options.links[-1]

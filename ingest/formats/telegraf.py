@@ -16,6 +16,7 @@ from ingest.settings import Source
 from ingest.sink import Decoder, Sink
 
 _LONGEST_LINE = 65_536
+_NEWLINE, _ESCAPE = b"\n\\"
 # A quoted field may hold a line break.
 _LINE = re.compile(rb'(?:="(?:[^"\\]|\\.)*+"|[^\n])++', re.DOTALL)
 _NOT_AN_INTERFACE = re.compile(r"components|lldp|qos|ipv[46]")
@@ -40,9 +41,10 @@ def decoder(source: Source) -> Decoder:
     stamps: dict[tuple[Any, ...], float] = {}
 
     def add(
-        name: str, tags: dict[str, str], fields: Fields, time: float, sink: Sink, key: bytes = b""
+        name: str, tags: dict[str, str], fields: Fields, time: float, sink: Sink, key: bytes
     ) -> None:
-        if "version" in tags and (name.startswith("netflow") or "Flow" in tags["version"]):
+        """`key` spells the tags, or is empty."""
+        if "version" in tags and (name[:7] == "netflow" or "Flow" in tags["version"]):
             netflow.add(name, tags, fields, time, sink)
         elif "url" in tags:
             _add_ping(tags, fields, time, sink)
@@ -62,17 +64,23 @@ def decoder(source: Source) -> Decoder:
                 if not (again and again.add(sink, fields, time)):
                     add(metric.name, _TAGS.decode(key), fields, time, sink, key)
             return
-        several = value.find(b"\n", 0, -1) >= 0
-        for line in (found[0] for found in _LINE.finditer(value)) if several else (value,):
-            if len(line) > _LONGEST_LINE or b"\0" in line:
+        # A byte is found several times faster by its number than as bytes.
+        for line in _LINE.findall(value) if _NEWLINE in value[:-1] else (value,):
+            if len(line) > _LONGEST_LINE or 0 in line:
                 raise BadRecordError(f"a line is binary, or over {_LONGEST_LINE} bytes")
             try:
                 point = parse_line(line)
             except LineFormatError as error:
                 raise BadRecordError(f"neither JSON nor line protocol: {error}") from None
-            if point:  # and not a comment
-                time = epoch(point["time"]) if point["time"] else sink.arrival
-                add(point["measurement"], point["tags"], point["fields"], time, sink)
+            if not point:  # a comment
+                continue
+            tags, fields, key = point["tags"], point["fields"], b""
+            time = epoch(point["time"]) if point["time"] else sink.arrival
+            if "ifName" in tags and _ESCAPE not in (head := line.partition(b" ")[0]):
+                again = sink.memo.get(key := head)
+                if again and again.add(sink, fields, time):
+                    continue
+            add(point["measurement"], tags, fields, time, sink, key)
 
     return decode
 

@@ -12,6 +12,5 @@ def epoch(time: datetime | float) -> float:
     """Seconds. A number's unit (s, ms, us or ns) shows in its size, for any time since 1974."""
     if isinstance(time, datetime):
         return time.timestamp()
-    if time < 1e11:
-        return time
-    return time / (1e3 if time < 1e14 else 1e6 if time < 1e17 else 1e9)
+    size = float(time)  # comparing a large integer with a float is slow
+    return size if size < 1e11 else size / (1e3 if size < 1e14 else 1e6 if size < 1e17 else 1e9)
