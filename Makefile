@@ -23,7 +23,9 @@ lint: $(INSTALLED)
 
 bench: setup
 	$(BIN)/python -m bench.ingest_speed
-	$(BIN)/python -m bench.scale
+	$(BIN)/python -m bench.ingest_speed --backlog
+	$(BIN)/python -m bench.import_speed
+	$(BIN)/python -m bench.scale --links 200 2000 10000
 
 chaos: setup
 	$(BIN)/python -m tests.chaos.run
