@@ -130,7 +130,7 @@ class Ingester:
     ) -> None:
         # 1. Read a batch from where the store left off.
         if self._group.in_doubt and self._group.joined:
-            self._resume(consumer)
+            self._resume(admin, consumer)
         if subscribed := consumer.subscription():
             self._fill(consumer)
         # 2. Fetches name a topic and not its id, so only now is it known whose records these are.
@@ -155,7 +155,7 @@ class Ingester:
             consumer.unsubscribe()
         log.info("subscribed", topics=sorted(self._topics.present))
 
-    def _resume(self, consumer: KafkaConsumer) -> None:
+    def _resume(self, admin: KafkaAdminClient, consumer: KafkaConsumer) -> None:
         self._group.in_doubt, self._goal = False, None
         self._batch.clear()
         assigned = list(consumer.assignment())
@@ -167,6 +167,8 @@ class Ingester:
         for partition in assigned:
             offset = self._stored[partition]
             if offset is not None and not first[partition] <= offset <= end[partition]:
+                if self._topics.refresh(admin):  # these may be the bounds of its successor
+                    raise OffsetConflictError("a topic was deleted or recreated")
                 offset = self._skip_loss(partition, offset, first[partition], end[partition])
             consumer.seek(partition, first[partition] if offset is None else offset)
 
