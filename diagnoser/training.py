@@ -32,7 +32,8 @@ _STEPS, _BATCH_PLACES = 300, 3000
 _WORLD_ROUNDS = 125  # simulated under one draw of the parameters
 _WARM_SHARE = 0.5
 _CHECK_SHARE = 0.2
-_TRUSTS = (0.5, 0.3, 0.15, 0.0)  # never whole: our own simulation flatters what was learnt from it
+# Each share of the correction, and its handicap: our own simulation flatters the whole of it.
+_TRUSTS = {1.0: 1.01, 0.5: 1.0, 0.3: 1.0, 0.15: 1.0, 0.0: 1.0}
 _LEAST_SIMULATED_RATE = 0.004
 _LEARNING_RATE = 0.015
 
@@ -123,6 +124,7 @@ def _learn(
     with torch.no_grad():
         plain = LOG_ODDS_SCALE * torch.cat([features[kind][:, taught:, 0] for kind in WIDTHS])
         change, right = answers(slice(taught, None)) - plain, truth[:, taught:]
-        trust = min(_TRUSTS, key=lambda t: float(((plain + t * change).sigmoid() - right).norm()))
+        errors = {t: float(((plain + t * change).sigmoid() - right).norm()) for t in _TRUSTS}
+        trust = min(_TRUSTS, key=lambda t: _TRUSTS[t] * errors[t])
         for weight in network.heads.parameters():
             weight.mul_(trust)
