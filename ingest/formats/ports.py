@@ -65,7 +65,8 @@ class _Shape:
     """What the names in a message mean. A collector sends the same few sets again and again."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
-        self.names, named = names, {kind: name for name in names if (kind := meaning(name))}
+        self.names = names
+        named = {kind: name for name in names if (kind := meaning(name))}
         self.is_relevant, self.index = bool(named), named.pop("index", None)
         self.measures = tuple(kind for kind in named if kind in _COUNTERS)
         self.counts = _getter([named.pop(kind) for kind in self.measures])

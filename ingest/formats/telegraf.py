@@ -44,7 +44,7 @@ def decoder(source: Source) -> Decoder:
         name: str, tags: dict[str, str], fields: Fields, time: float, sink: Sink, key: bytes
     ) -> None:
         """`key` spells the tags, or is empty."""
-        if "version" in tags and (name[:7] == "netflow" or "Flow" in tags["version"]):
+        if "version" in tags and (name.startswith("netflow") or "Flow" in tags["version"]):
             netflow.add(name, tags, fields, time, sink)
         elif "url" in tags:
             _add_ping(tags, fields, time, sink)
@@ -64,7 +64,6 @@ def decoder(source: Source) -> Decoder:
                 if not (again and again.add(sink, fields, time)):
                     add(metric.name, _TAGS.decode(key), fields, time, sink, key)
             return
-        # A byte is found several times faster by its number than as bytes.
         for line in _LINE.findall(value) if _NEWLINE in value[:-1] else (value,):
             if len(line) > _LONGEST_LINE or 0 in line:
                 raise BadRecordError(f"a line is binary, or over {_LONGEST_LINE} bytes")
